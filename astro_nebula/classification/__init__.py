@@ -1,0 +1,1 @@
+"""Label emission-line measurements as H II region, planetary nebula or supernova remnant."""

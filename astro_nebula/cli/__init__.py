@@ -1,0 +1,66 @@
+"""The ``astro-nebula`` command: a thin layer over the library, with one module a command.
+
+Command modules import the library inside their functions, so that ``--help`` stays quick.
+"""
+
+import sys
+import warnings
+from collections.abc import Sequence
+from importlib import import_module
+
+import click
+
+from astro_nebula import __version__
+from astro_nebula.exceptions import NebulaError
+
+
+class LazyGroup(click.Group):
+    """A group that imports each command, named ``command``, from its own module when needed."""
+
+    def __init__(self, name: str, help: str, modules: dict[str, str]) -> None:
+        super().__init__(name, help=help)
+        self.modules = modules
+
+    def list_commands(self, ctx: click.Context) -> list[str]:
+        """Return the commands' names."""
+        return list(self.modules)
+
+    def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
+        """Import a command."""
+        module = self.modules.get(cmd_name)
+        return import_module(f"{__name__}.{module}").command if module else None
+
+
+_COMMANDS = (
+    "demo classify maps detect completeness crossmatch survey review train evaluate reproduce "
+    "backends"
+)
+command = click.version_option(__version__)(
+    LazyGroup(
+        "astro-nebula",
+        "Find and classify ionised nebulae.",
+        {name: name for name in _COMMANDS.split()},
+    )
+)
+
+
+def main(arguments: Sequence[str] | None = None) -> None:
+    """Run a command. A user's mistake is one line on stderr and exit status 2."""
+    try:
+        with warnings.catch_warnings():
+            warnings.showwarning = lambda message, *_, **__: _report("warning", message)
+            command.main(arguments, prog_name="astro-nebula", standalone_mode=False)
+    except click.exceptions.NoArgsIsHelpError as error:
+        click.echo(error.format_message())
+    except click.Abort:
+        sys.exit(130)
+    except click.ClickException as error:
+        _report("error", error.format_message())
+        sys.exit(2)
+    except (NebulaError, OSError) as error:
+        _report("error", error)
+        sys.exit(2)
+
+
+def _report(level: str, message: object) -> None:
+    click.echo(f"astro-nebula: {level}: {' '.join(str(message).split())}", err=True)
