@@ -1,0 +1,212 @@
+"""Turn a table's line columns, however they are named and coded, into plain arrays."""
+
+import re
+import warnings
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from astropy import units as u
+from astropy.table import QTable, Table
+
+from astro_nebula.exceptions import InputError, NebulaWarning
+from astro_nebula.tables import read_table
+from astro_nebula.tables.line_columns import ERROR_ROLES, LINES, choose_sources, list_names
+from astro_nebula.tables.line_values import as_booleans, as_numbers, unit_of
+
+_LOOKALIKES = {
+    "oiii5007": r"oiii|o3|500[6-8]",
+    "nii6584": r"nii|n2|658[3-5]",
+    "sii_sum": r"sii|s2",
+    "sii6717": r"671[6-8]",
+    "sii6731": r"673[0-3]",
+    "oi6300": r"oi|o1|630[0-2]",
+    "ha": r"656[2-5]",
+}
+
+
+@dataclass(frozen=True)
+class LineData:
+    """The emission lines of a table, one value a row.
+
+    Every name in ``LINES`` is a key of `flux`, `error` and `limit`. The arrays may be views of
+    the table, and those of an absent line take no memory, so none may be written to.
+
+    Attributes
+    ----------
+    flux : dict of ndarray
+        NaN where missing. Zero or less is a non-detection.
+    error : dict of ndarray
+        The 1σ error, positive, or NaN where none is stated.
+    limit : dict of ndarray
+        True where the flux is an upper limit.
+    unit : astropy.units.Unit or None
+        The unit that all fluxes and errors share.
+    columns : dict of str
+        The column or constant that was used for each of ``hb``, ``hb_err`` and so on.
+    corrected : bool
+        Whether the columns' names say that they are corrected for dust.
+    """
+
+    flux: dict[str, np.ndarray]
+    error: dict[str, np.ndarray]
+    limit: dict[str, np.ndarray]
+    unit: u.UnitBase | None
+    columns: dict[str, str]
+    corrected: bool = False
+
+
+def read_spectra(source: Any) -> QTable:
+    """Return a path, table or DataFrame as a new QTable with one row a spectrum."""
+    return read_table(source)
+
+
+def extract_lines(table: Table, columns: Mapping[str, Any] | None = None) -> LineData:
+    """Find the emission lines in a table.
+
+    Parameters
+    ----------
+    table : astropy.table.Table
+        One row a spectrum.
+    columns : dict, optional
+        Overrides what is recognised. A key is one of our line names, alone or ending in
+        ``_err``, ``_relerr``, ``_ivar``, ``_var``, ``_limit`` or ``_mask``. A value is a
+        column's name, a number that holds for every row, or None to leave the line out.
+
+    Returns
+    -------
+    LineData
+
+    Raises
+    ------
+    InputError
+        If Hβ, [O III] or [N II] has no column, or if a column is ambiguous or unreadable.
+    """
+    sources = choose_sources(table.colnames, columns)
+    roles = {line: source.roles for line, source in sources.items()}
+    _require_lines(table, roles, columns or {})
+    unit = _common_unit(table, roles)
+    _settle_pyneb_errors(table, roles)
+
+    lines = {line: _read_line(table, found, unit) for line, found in roles.items()}
+    blue = lines.get("oii3726", lines.get("oii3727"))  # In vacuum, the blue line is 3727.
+    if blue and (red := lines.get("oii3729")):
+        lines["oii3727"] = blue[0] + red[0], np.hypot(blue[1], red[1]), blue[2] | red[2]
+    absent = tuple(np.broadcast_to(value, len(table)) for value in (np.nan, np.nan, False))
+    flux, error, limit = ({n: lines.get(n, absent)[i] for n in LINES} for i in range(3))
+    used = {
+        line if role == "flux" else f"{line}_{role}": str(value)
+        for line, found in roles.items()
+        for role, value in found.items()
+    }
+    return LineData(flux, error, limit, unit, used, any(s.corrected for s in sources.values()))
+
+
+def _require_lines(table: Table, roles: dict[str, Any], columns: Mapping[str, Any]) -> None:
+    needed = [line for line in ("hb", "oiii5007", "nii6584") if line not in {*roles, *columns}]
+    if needed == ["hb"]:
+        remedy = (
+            "If the fluxes are relative to Hβ, state its value, as in columns={'hb': 100} "
+            "(--column hb=100). Otherwise name its column, as in columns={'hb': 'NAME'}"
+        )
+    elif needed:
+        remedy = f"Name each, as in columns={{{needed[-1]!r}: 'NAME'}} (--column {needed[-1]}=NAME)"
+    if needed:
+        raise InputError(
+            f"No column was recognised as {' or '.join(needed)}. {remedy}. "
+            f"The columns: {list_names(table.colnames)}."
+        )
+    has_sii = roles.keys() & {"sii_sum", "sii6717", "sii6731"}
+    for line, pattern in _LOOKALIKES.items():
+        if line in {*roles, *columns} or (line == "sii_sum" and has_sii):
+            continue
+        lookalike = re.compile(rf"[\W_]*(?:flux|f|i)?[\W_]*(?:{pattern})[\W_]*(?:flux)?")
+        for name in table.colnames:
+            if lookalike.fullmatch(name.lower().replace(" ", "")):
+                warnings.warn(
+                    f"The column {name!r} is not used, since its name lacks a species or a "
+                    f"wavelength. If it is {line}, say so with columns={{{line!r}: {name!r}}} "
+                    f"(--column '{line}={name}').",
+                    NebulaWarning,
+                    stacklevel=4,
+                )
+
+
+def _common_unit(table: Table, roles: dict[str, Any]) -> u.UnitBase | None:
+    names = [found["flux"] for found in roles.values() if isinstance(found["flux"], str)]
+    units = {name: unit_of(table, name) for name in names}
+    stated = {name: unit for name, unit in units.items() if unit is not None}
+    if stated and len(stated) < len(units):
+        bare = ", ".join(name for name in units if name not in stated)
+        name, unit = next(iter(stated.items()))
+        raise InputError(
+            f"{name} is in {unit}, but there is no unit on {bare}, so their ratios are unknown. "
+            "Give every flux column a unit, or none."
+        )
+    return next(iter(stated.values()), None)
+
+
+def _settle_pyneb_errors(table: Table, roles: dict[str, Any]) -> None:
+    """Take PyNeb's errors as relative, its default, unless they cannot be fractions."""
+    lines = [found for found in roles.values() if "pyneb_err" in found]
+    errors = [as_numbers(table, found["pyneb_err"]).value for found in lines]
+    medians = [np.median(error[error > 0]) for error in errors if (error > 0).any()]
+    role = "relerr" if 1e-6 < max(medians, default=1) <= 1 else "err"
+    for found in lines:
+        found[role] = found.pop("pyneb_err")
+
+
+def _read_line(
+    table: Table, roles: dict[str, Any], unit: u.UnitBase | None
+) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """Return one line's flux, error and limits, in `unit`."""
+    flux, error, limit = as_numbers(table, roles["flux"])
+    flux_unit = unit_of(table, roles["flux"]) or unit
+    if role := next((role for role in ERROR_ROLES if role in roles), None):
+        error = _read_error(table, role, roles[role], flux, flux_unit)
+    if "limit" in roles:
+        limit = limit | as_booleans(table, roles["limit"])
+
+    useless = (error <= 0) | (error == np.inf)
+    missing = useless & ~limit
+    if missing.any() and missing.all() and flux[0] in (1, 100) and (flux == flux[0]).all():
+        missing = np.zeros_like(missing)  # Hβ = 100 ± 0 is a normalisation, not a failed fit.
+    if "mask" in roles:
+        missing = missing | as_booleans(table, roles["mask"])
+    if missing.any():
+        flux = np.where(missing, np.nan, flux)
+    if useless.any() or missing.any():
+        error = np.where(useless | missing, np.nan, error)
+    if limit.any():
+        limit = limit & ~np.isnan(flux)
+    if flux_unit != unit:
+        scale = _scale(roles["flux"], flux_unit, unit)
+        flux, error = flux * scale, error * scale
+    return flux, error, limit
+
+
+def _read_error(
+    table: Table, role: str, source: Any, flux: np.ndarray, flux_unit: u.UnitBase | None
+) -> np.ndarray:
+    """Return the 1σ error in the flux's unit. One that is zero or less marks a failed fit."""
+    values, unit = as_numbers(table, source, sentinel=-1).value, unit_of(table, source)
+    if role == "relerr" or unit == u.percent != flux_unit:
+        return values * np.abs(flux) * (0.01 if unit == u.percent else 1)
+    power = {"err": 1, "var": 2, "ivar": -2}[role]
+    if power != 1:
+        with np.errstate(divide="ignore"):
+            values = np.maximum(values, 0) ** (1 / power)
+    if unit is None or flux_unit is None or unit == flux_unit:
+        return values
+    return values * _scale(source, unit ** (1 / power) if power != 1 else unit, flux_unit)
+
+
+def _scale(name: Any, unit: u.UnitBase, wanted: u.UnitBase) -> float:
+    try:
+        return float(unit.to(wanted))
+    except ValueError:
+        raise InputError(
+            f"{name} is in {unit}, which cannot be converted to {wanted} like the other fluxes. "
+            "Correct its unit, or choose another column with columns= (--column)."
+        ) from None

@@ -1,0 +1,111 @@
+"""Tell from a name which emission line it means, and what it says about that line."""
+
+import re
+from dataclasses import dataclass
+from functools import lru_cache
+
+_GAP = r"[\s_\-.:,\[\](){}$\\]*"
+
+
+def _line(species: str, wavelength: str) -> str:
+    """Match a species and a wavelength in air or vacuum, with or without decimals."""
+    return rf"(?:{species}){_GAP}(?:{wavelength})(?:[.p]?\d{{1,3}}|_\d\d)?(?:{_GAP}(?:aa?|å))?"
+
+
+def _ion(element: str, roman: str) -> str:
+    return rf"{element}{_GAP}(?:{roman}|{len(roman)}r?)"
+
+
+_HA, _HB = rf"h{_GAP}(?:alpha|alp|a)", rf"h{_GAP}(?:beta|bet|b)"
+_HI, _SII, _OII = _ion("h", "i"), _ion("s", "ii"), _ion("o", "ii")
+
+# Sums come before their components, whose patterns would read "6717_31" as a decimal.
+_LINES = {
+    "hb": rf"{_line(f'{_HB}|{_HI}', '486[1-3]')}|{_HB}",
+    "ha": rf"{_line(f'{_HA}|{_HI}', '656[2-5]')}|{_HA}",
+    "oiii5007": _line(_ion("o", "iii"), "500[6-8]"),
+    "nii6584": _line(_ion("n", "ii"), "658[3-5]"),
+    "sii_sum": (
+        rf"{_SII}{_GAP}(?:sum|total|tot|blend|671[6-8][\s_\-+,/]*(?:67)?3[0-3]a?|671[6-8]a_m)"
+        rf"|{_line(f'{_SII}|blnd', '672[0-7]')}\+?"
+    ),
+    "sii6717": _line(_SII, "671[6-8]"),
+    "sii6731": _line(_SII, "673[0-3]"),
+    "oi6300": _line(_ion("o", "i"), "630[0-2]"),
+    "oii3727": (
+        rf"{_OII}{_GAP}(?:sum|372[67][\s_\-+,/]*(?:37)?(?:2[89]|30)a?|372[67]a_m)"
+        rf"|{_line(f'{_OII}|blnd', '3727')}\+?|{_line('oiid', '3728')}"
+    ),
+    "oii3726": _line(_OII, "3726"),
+    "oii3729": _line(_OII, "372[89]|3730"),
+    "siii9069": _line(_ion("s", "iii"), "906[89]|907[01]"),
+    "heii4686": _line(_ion("he", "ii"), "468[5-7]"),
+}
+
+# A name with any other word (ew, vel, cont, snr, log, a second line) is not about the flux.
+_ROLES = {
+    "err": "err error errors e unc uncertainty std stddev",
+    "relerr": "relerr",
+    "ivar": "ivar",
+    "var": "var variance",
+    "limit": "limit lim ul uplim upperlimit l",
+    "mask": "mask",
+}
+_ROLE_OF = {word: role for role, words in _ROLES.items() for word in words.split()}
+_CORRECTED = {"corr", "cor", "corrected", "dered", "dereddened"}
+_FLUX = {"flux", "gflux", "sflux", "emline", "line", "intensity", "obs", "observed", "f", "i"}
+_WORD = "|".join(sorted({*_ROLE_OF, *_CORRECTED, *_FLUX}, key=lambda word: (-len(word), word)))
+_WORDS = rf"{_GAP}(?:(?:{_WORD}){_GAP}){{0,5}}"
+_NAMES = {
+    # A trailing digit is how joins and readers tell two columns of one name apart.
+    line: re.compile(rf"({_WORDS})(?:{pattern})({_WORDS})((?<=[_.])\d)?")
+    for line, pattern in _LINES.items()
+}
+_UNIT = re.compile(r"(.*\S)\s+[\[(]([^\[\]]*(?:erg|W|Jy|%|Lsun|solLum)[^\[\]]*)[\])]")
+_SPELLINGS = str.maketrans({"α": "alpha", "β": "beta", "λ": "", "ß": "beta"})
+
+
+@dataclass(frozen=True)
+class LineName:
+    """What the name of a column, a map or a row says.
+
+    Attributes
+    ----------
+    line : str or None
+        Our name for the line, if it is one that we know.
+    role : str
+        ``flux``, ``err``, ``relerr``, ``pyneb_err``, ``ivar``, ``var``, ``limit`` or ``mask``.
+    words : frozenset of str
+        The name's other words, which a flux shares with its own error.
+    """
+
+    line: str | None
+    role: str
+    words: frozenset[str]
+
+    @property
+    def corrected(self) -> bool:
+        """Whether the name says that the flux is corrected for dust."""
+        return bool(self.words & _CORRECTED)
+
+
+def split_unit(name: str) -> tuple[str, str | None]:
+    """Split a heading such as ``Hb [erg/s/cm2]`` into its name and its unit."""
+    match = _UNIT.fullmatch(name.strip())
+    return (match[1], match[2]) if match else (name.strip(), None)
+
+
+@lru_cache(maxsize=4096)
+def parse_line_name(name: str) -> LineName:
+    """Read a name in any survey's spelling, such as ``emline_gflux_ivar_ha_6564``."""
+    text = split_unit(name)[0].lower().translate(_SPELLINGS).replace("lambda", "")
+    line, words = None, re.findall(r"[^\W_]+", text)
+    for candidate, pattern in _NAMES.items():
+        if match := pattern.fullmatch(text):
+            line, words = candidate, re.findall(rf"{_WORD}|\d", " ".join(match.groups("")))
+            break
+    roles = [_ROLE_OF[word] for word in words if word in _ROLE_OF]
+    role = roles[-1] if roles else "flux"
+    if line and re.fullmatch(r"[a-z]+\dr?_\d{4}a\+?e", text):
+        role = "pyneb_err"
+    return LineName(line, role, frozenset(words) - _ROLE_OF.keys())

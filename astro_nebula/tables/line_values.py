@@ -1,0 +1,102 @@
+"""Read the values of a line column: masks, sentinels, units and typed upper limits."""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+from astropy import units as u
+from astropy.table import Table
+
+from astro_nebula.exceptions import InputError
+from astro_nebula.tables.line_names import split_unit
+
+SENTINELS = (-9.999, -99, -99.9, -99.99, -99.999, -999, -999.9, -999.99, -999.999, -9999, -9999.9)
+SENTINELS += (-9999.99, -99999, -99999.9, -999999, -1e30)  # type: ignore[assignment]
+BLANKS = ("", "-", "--", "---", "–", "—", "...", "…", "?", "na", "n/a", "#n/a", "null", "none")
+_TRUE = ("true", "t", "yes", "y", "1", "1.0", "<", "<=", "≤")
+_FALSE = ("false", "f", "no", "n", "0", "0.0", "=", "nan", *BLANKS)
+_NUMBER = r"[-+]?(?:\d+\.?\d*|\.\d+)(?:e[-+]?\d+)?|[-+]?inf|nan"
+# As printed in papers: "<0.3", "12.3:" for uncertain, "12.3 ± 0.4".
+_CELL = rf"^(<=?|≤)?\s*({_NUMBER})\s*:*(?:\s*(?:±|\+/?-)\s*({_NUMBER}))?$"
+
+
+class Numbers(NamedTuple):
+    """A column's values, with the errors and upper limits that its text may give."""
+
+    value: np.ndarray
+    error: np.ndarray
+    limit: np.ndarray
+
+
+def unit_of(table: Table, source: Any) -> u.UnitBase | None:
+    """Return the linear unit of a column, from its heading if need be, or of a constant."""
+    unit = getattr(table[source] if isinstance(source, str) else source, "unit", None)
+    if unit is None and isinstance(source, str) and (text := split_unit(source)[1]):
+        unit = u.Unit(text.replace("^", "**"), parse_strict="silent")
+    unit = getattr(unit, "physical_unit", unit)
+    return None if unit is None or str(unit) == "" else unit
+
+
+def as_numbers(table: Table, source: Any, sentinel: float = np.nan) -> Numbers:
+    """Return a column or a constant as floats: NaN if masked or infinite, `sentinel` for −999."""
+    size = len(table)
+    nothing = np.broadcast_to(np.nan, size), np.broadcast_to(False, size)
+    if not isinstance(source, str):
+        return Numbers(np.broadcast_to(float(getattr(source, "value", source)), size), *nothing)
+    column = table[source]
+    values, mask = _split_mask(column, source)
+    if values.dtype.kind not in "fiu":
+        values, error, limit = _parse_text(np.where(mask, "", values.astype(str)), source)
+        nothing = error, limit
+    suspects = np.flatnonzero((values < -9) | (values >= 1e20) | mask)
+    odd = values[suspects].astype(float)
+    values = values.astype(float, copy=suspects.size > 0)
+    # Single precision stores -999.9 inexactly. NumPy fills masked values with 1e20.
+    is_code = np.isclose(odd[:, None], (*SENTINELS, 1e20), rtol=1e-7, atol=0).any(axis=1)
+    if suspects.size:
+        values[suspects[is_code | np.isinf(odd)]] = sentinel
+        values[mask] = np.nan
+    if isinstance(column.unit, u.FunctionUnitBase):
+        values = column.unit.to(column.unit.physical_unit, values)
+    return Numbers(values, *nothing)
+
+
+def as_booleans(table: Table, source: Any) -> np.ndarray:
+    """Return where a column of marks, such as True, 1, "yes" or "<", is set."""
+    if not isinstance(source, str):
+        return np.broadcast_to(bool(source), len(table))
+    values, mask = _split_mask(table[source], source)
+    if values.dtype.kind in "biuf":
+        return (np.nan_to_num(values) != 0) & ~mask
+    marks, rows = np.unique(np.where(mask, "", values.astype(str)), return_inverse=True)
+    marks = np.strings.lower(np.strings.strip(marks))
+    if (unknown := ~np.isin(marks, _TRUE + _FALSE)).any():
+        row = int(np.argmax(unknown[rows]))
+        raise InputError(
+            f"Row {row + 1} of column {source} holds {str(values[row])!r}. "
+            "Write true or < where it applies, and false or nothing elsewhere."
+        )
+    return np.isin(marks, _TRUE)[rows]
+
+
+def _split_mask(column: Any, name: str) -> tuple[np.ndarray, np.ndarray]:
+    if column.ndim != 1:
+        raise InputError(
+            f"Column {name} holds several values a row. Give each line its own column."
+        )
+    values = np.asarray(getattr(column, "unmasked", column))
+    return values, np.broadcast_to(getattr(column, "mask", False), values.shape)
+
+
+def _parse_text(text: np.ndarray, name: str) -> Numbers:
+    import pandas as pd  # Slow to import, and few tables hold their fluxes as text.
+
+    cells = pd.Series(text).str.strip().str.lower().str.replace("−", "-")
+    parts = cells.str.extract(_CELL)
+    if (bad := parts[1].isna() & ~cells.isin((*BLANKS, "<na>"))).any():
+        row = int(bad.argmax())
+        raise InputError(
+            f"Row {row + 1} of column {name} holds {str(text[row])!r}, which is not a number. "
+            "Correct it, or leave the cell empty."
+        )
+    value, error = (parts[part].astype(float).to_numpy() for part in (1, 2))
+    return Numbers(value, error, parts[0].notna().to_numpy())
