@@ -12,7 +12,7 @@ from astropy.table import QTable, Table
 
 from astro_nebula.exceptions import InputError, NebulaWarning
 from astro_nebula.tables import read_table
-from astro_nebula.tables.line_columns import ERROR_ROLES, LINES, choose_sources, list_names
+from astro_nebula.tables.line_columns import ERROR_ROLES, LINES, choose_sources
 from astro_nebula.tables.line_values import as_booleans, as_numbers, unit_of
 
 _LOOKALIKES = {
@@ -30,8 +30,8 @@ _LOOKALIKES = {
 class LineData:
     """The emission lines of a table, one value a row.
 
-    Every name in ``LINES`` is a key of `flux`, `error` and `limit`. The arrays may be views of
-    the table, and those of an absent line take no memory, so none may be written to.
+    `flux`, `error` and `limit` have a key for each line that the table holds. Their arrays may
+    be views of the table, so none may be written to.
 
     Attributes
     ----------
@@ -81,11 +81,11 @@ def extract_lines(table: Table, columns: Mapping[str, Any] | None = None) -> Lin
     Raises
     ------
     InputError
-        If Hβ, [O III] or [N II] has no column, or if a column is ambiguous or unreadable.
+        If a column is ambiguous or unreadable.
     """
     sources = choose_sources(table.colnames, columns)
     roles = {line: source.roles for line, source in sources.items()}
-    _require_lines(table, roles, columns or {})
+    _warn_of_lookalikes(table, {*roles, *(columns or {})})
     unit = _common_unit(table, roles)
     _settle_pyneb_errors(table, roles)
 
@@ -93,8 +93,7 @@ def extract_lines(table: Table, columns: Mapping[str, Any] | None = None) -> Lin
     blue = lines.get("oii3726", lines.get("oii3727"))  # In vacuum, the blue line is 3727.
     if blue and (red := lines.get("oii3729")):
         lines["oii3727"] = blue[0] + red[0], np.hypot(blue[1], red[1]), blue[2] | red[2]
-    absent = tuple(np.broadcast_to(value, len(table)) for value in (np.nan, np.nan, False))
-    flux, error, limit = ({n: lines.get(n, absent)[i] for n in LINES} for i in range(3))
+    flux, error, limit = ({n: lines[n][i] for n in LINES if n in lines} for i in range(3))
     used = {
         line if role == "flux" else f"{line}_{role}": str(value)
         for line, found in roles.items()
@@ -103,23 +102,11 @@ def extract_lines(table: Table, columns: Mapping[str, Any] | None = None) -> Lin
     return LineData(flux, error, limit, unit, used, any(s.corrected for s in sources.values()))
 
 
-def _require_lines(table: Table, roles: dict[str, Any], columns: Mapping[str, Any]) -> None:
-    needed = [line for line in ("hb", "oiii5007", "nii6584") if line not in {*roles, *columns}]
-    if needed == ["hb"]:
-        remedy = (
-            "If the fluxes are relative to Hβ, state its value, as in columns={'hb': 100} "
-            "(--column hb=100). Otherwise name its column, as in columns={'hb': 'NAME'}"
-        )
-    elif needed:
-        remedy = f"Name each, as in columns={{{needed[-1]!r}: 'NAME'}} (--column {needed[-1]}=NAME)"
-    if needed:
-        raise InputError(
-            f"No column was recognised as {' or '.join(needed)}. {remedy}. "
-            f"The columns: {list_names(table.colnames)}."
-        )
-    has_sii = roles.keys() & {"sii_sum", "sii6717", "sii6731"}
+def _warn_of_lookalikes(table: Table, settled: set[str]) -> None:
+    if settled & {"sii6717", "sii6731"}:
+        settled.add("sii_sum")
     for line, pattern in _LOOKALIKES.items():
-        if line in {*roles, *columns} or (line == "sii_sum" and has_sii):
+        if line in settled:
             continue
         lookalike = re.compile(rf"[\W_]*(?:flux|f|i)?[\W_]*(?:{pattern})[\W_]*(?:flux)?")
         for name in table.colnames:
