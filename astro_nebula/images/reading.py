@@ -1,0 +1,237 @@
+"""Turn whatever holds an image into a `Frame`."""
+
+import os
+import re
+import warnings
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from astropy import nddata
+from astropy import units as u
+from astropy.io import fits
+from astropy.utils.masked import get_data_and_mask
+from numpy.typing import NDArray
+
+from astro_nebula.exceptions import InputError
+from astro_nebula.images import headers
+from astro_nebula.images.frame import Frame, plane_shape
+
+# Spellings of BUNIT that are common in archives, and that Astropy does not know.
+_UNIT_SPELLINGS = {
+    r"\b(adus?|dn|data numbers?)\b": "adu",
+    r"\bcounts?\b": "ct",
+    r"\belectrons?\b|\be-(?!\d)": "electron",
+    r"\bergs\b": "erg",
+    r"\bang(stroms?)?\b": "Angstrom",
+    r"\bnanomagg(y|ies)\b": "nanomaggy",
+    r"\brayleighs?\b": "R",
+    r"/(s|sec|second)\b": "/s",
+    r"/(spaxel|pixel|pix)\b": "",
+}
+
+
+def read_frame(source: Any, extension: int | str | None = None) -> Frame:
+    """Read an image, with its WCS, mask, uncertainty and unit.
+
+    Parameters
+    ----------
+    source : path, HDU, HDUList, NDData, tuple, array or ImageInfo
+        A FITS file, which may be compressed; an object that holds an image; ``(array, WCS)`` or
+        ``(array, header)``; or a bare array, which may be masked or have a unit. A path may end
+        with an extension's index or name in brackets, as in ``"run.fits.fz[2]"``.
+    extension : int or str, optional
+        Which HDU of a file to read. It is needed only if there are several images.
+
+    Returns
+    -------
+    Frame
+        The image as float32, NaN where it is masked. `source` is left unchanged.
+
+    Raises
+    ------
+    InputError
+        If `source` is unreadable, ambiguous, not two-dimensional, or larger than `MAX_PIXELS`.
+    """
+    if isinstance(source, Frame):
+        return source
+    if isinstance(source, headers.ImageInfo):
+        source, extension = source.path, source.extension
+    if isinstance(source, str | os.PathLike):
+        path = Path(source).expanduser()
+        if not path.exists() and (match := re.fullmatch(r"(.+)\[([^\[\]]+)\]", str(path))):
+            path, extension = Path(match[1]), match[2]
+        with headers.open_fits(path) as hdus:
+            return _from_hdus(hdus, extension, str(path))
+    if isinstance(source, fits.HDUList):
+        return _from_hdus(source, extension, source.filename() or "HDUList")
+    if isinstance(source, fits.PrimaryHDU | fits.ImageHDU | fits.CompImageHDU):
+        plane_shape(source.shape, "The HDU")
+        header = source.header.copy()
+        return _build(source.data, "HDU", headers.read_wcs(header, "the HDU"), header)
+    if isinstance(source, nddata.NDData):
+        return _from_nddata(source)
+    if isinstance(source, nddata.Cutout2D):
+        source = source.data, source.wcs
+    if isinstance(source, tuple) and len(source) == 2:
+        data, wcs = source
+        if isinstance(wcs, fits.Header):
+            return _build(data, "array", headers.read_wcs(wcs), wcs)
+        return _build(data, "array", headers.celestial_wcs(wcs, "the array"), fits.Header())
+    return _build(source, "array", None, fits.Header())
+
+
+def _from_hdus(hdus: fits.HDUList, extension: int | str | None, name: str) -> Frame:
+    index = _choose_image(hdus, extension, name)
+    hdu = hdus[index]
+    if extension is not None:
+        name = f"{name}[{extension}]"
+    plane_shape(hdu.shape, name)
+    header = headers.full_header(hdus, index)  # Before the pixels: reading them alters it.
+
+    mask = uncertainty = None
+    for other in hdus:
+        belongs = other is not hdu and other.is_image and other.ver == hdu.ver
+        if belongs and other.name in headers.MASK_NAMES and other.shape == hdu.shape:
+            mask = other.data != 0
+        elif belongs and other.name in headers.UNCERTAINTY_NAMES and other.shape == hdu.shape:
+            kind = other.header.get("UTYPE", headers.UNCERTAINTY_NAMES[other.name])
+            uncertainty = _standard_deviation(other.data, kind)
+    return _build(hdu.data, name, headers.read_wcs(header, name, hdus), header, mask, uncertainty)
+
+
+def _choose_image(hdus: fits.HDUList, extension: int | str | None, name: str) -> int:
+    if extension is None:
+        matches = headers.image_indices(hdus)
+    else:
+        wanted = str(extension).replace(" ", "").upper()
+        matches = [
+            index
+            for index, hdu in enumerate(hdus)
+            if hdu.is_image
+            and hdu.shape
+            and wanted in (str(index), hdu.name.replace(" ", "").upper(), f"{hdu.name},{hdu.ver}")
+        ]
+    if len(matches) == 1:
+        return matches[0]
+    images = headers.image_indices(hdus)
+    if not images:
+        raise InputError(f"{name} holds no image. Give a FITS file of a frame, not of a table.")
+    listed = ", ".join(f"{index} {hdus[index].name}".strip() for index in images)
+    problem = "holds several images" if matches else f"has no image in extension {extension!r}"
+    raise InputError(
+        f'{name} {problem}. Name one, as in "{name}[{images[0]}]", from: {listed}. '
+        "`astro-nebula survey` searches them all."
+    )
+
+
+def _from_nddata(source: nddata.NDData) -> Frame:
+    name = type(source).__name__
+    header = source.meta if isinstance(source.meta, fits.Header) else _as_header(source.meta)
+    uncertainty = None
+    if (given := source.uncertainty) is not None:
+        uncertainty = _standard_deviation(given.array, type(given).__name__)
+        if given.unit is not None and source.unit is not None:
+            unit = given.unit ** _power_to_deviation(type(given).__name__)
+            uncertainty = uncertainty * unit.to(source.unit)
+    data = source.data if source.unit is None else _with_unit(source.data, source.unit)
+    wcs = headers.celestial_wcs(source.wcs, f"the {name}")
+    if wcs is None or (wcs.wcs.ctype[0].endswith("ZPN") and wcs.wcs.get_pv()):
+        # An old INT header may have been parsed already, stale cards and all.
+        cards = fits.Header() if wcs is None else wcs.to_header()
+        cards.extend(header, unique=True)
+        wcs = headers.read_wcs(cards, f"the {name}")
+    return _build(data, name, wcs, header, source.mask, uncertainty)
+
+
+def _with_unit(data: Any, unit: u.UnitBase) -> u.Quantity:
+    return u.Quantity(data, unit, copy=None)
+
+
+def _as_header(meta: Mapping[str, Any]) -> fits.Header:
+    """Return the entries of an NDData's ``meta`` that a header can hold."""
+    header = fits.Header()
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore", fits.verify.VerifyWarning)  # Long keywords are welcome.
+        for keyword, value in meta.items():
+            try:
+                header[str(keyword)] = value
+            except (ValueError, TypeError):
+                continue
+    return header
+
+
+def _power_to_deviation(kind: str) -> float:
+    return {"VarianceUncertainty": 0.5, "InverseVariance": -0.5}.get(kind, 1.0)
+
+
+def _standard_deviation(values: Any, kind: str) -> NDArray[np.floating]:
+    with np.errstate(divide="ignore", invalid="ignore"):
+        return np.asarray(values) ** _power_to_deviation(kind)
+
+
+def _header_unit(header: fits.Header) -> u.UnitBase | None:
+    text = str(header.get("BUNIT") or "").strip()
+    for pattern, spelling in _UNIT_SPELLINGS.items():
+        text = re.sub(pattern, spelling, text, flags=re.IGNORECASE)
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore", u.UnitsWarning)  # Several slashes are clear enough.
+        unit = u.Unit(text, parse_strict="silent")
+    return None if not text or isinstance(unit, u.UnrecognizedUnit) else unit
+
+
+def _build(
+    values: Any,
+    name: str,
+    wcs: Any,
+    header: fits.Header,
+    mask: Any = None,
+    uncertainty: Any = None,
+) -> Frame:
+    """Convert pixels to float32, and mark every kind of missing pixel with NaN."""
+    values, own_mask = get_data_and_mask(values)
+    unit = values.unit if isinstance(values, u.Quantity) else _header_unit(header)
+    array = np.asarray(values)
+    if array.dtype.kind not in "fiu":
+        raise InputError(
+            f"Cannot use a {type(values).__name__} of {array.dtype} as an image. Pass a FITS "
+            "file's path, an HDU, an NDData, (array, WCS) or an array of numbers."
+        )
+    shape = plane_shape(array.shape, name)
+    scale = _scale_into_range(array)
+    if scale != 1:
+        unit = u.Unit(scale * (unit or u.one))
+
+    def as_plane(pixels: Any) -> NDArray[np.float32]:
+        pixels = np.broadcast_to(pixels, array.shape) if np.ndim(pixels) == 0 else pixels
+        with np.errstate(over="ignore", invalid="ignore"):
+            pixels = pixels if scale == 1 else pixels / scale
+            return np.require(pixels, np.float32, ["C", "W", "E"]).reshape(shape)
+
+    data = as_plane(array)
+    missing = np.isinf(data)
+    for given in (mask, own_mask):
+        if given is not None:
+            missing |= np.broadcast_to(np.asarray(given, bool), array.shape).reshape(shape)
+    if uncertainty is not None:
+        uncertainty = as_plane(uncertainty)
+        missing |= np.isinf(uncertainty)  # An inverse variance of zero.
+    if array.dtype.kind in "iu" and isinstance(header.get("BLANK"), int):
+        missing |= array.reshape(shape) == header["BLANK"] + header.get("BZERO", 0)
+    if missing.any():
+        data = np.where(missing, np.float32(np.nan), data)
+    if array.dtype.kind in "iu" and array.itemsize == 2 and "SATURATE" not in header:
+        header = header.copy()
+        header["SATURATE"] = np.iinfo(array.dtype).max
+    return Frame(data, wcs, uncertainty, unit, header, name)
+
+
+def _scale_into_range(array: NDArray[Any]) -> float:
+    """Return a power of ten to divide by, if float32 cannot hold the values; otherwise 1."""
+    if array.dtype.kind != "f" or array.itemsize <= 4:
+        return 1.0
+    sample = np.abs(array.flat[:: array.size // 1000 + 1])
+    sample = sample[np.isfinite(sample) & (sample > 0)]
+    exponent = round(np.log10(np.median(sample))) if sample.size else 0
+    return 10.0**exponent if abs(exponent) > 28 else 1.0
