@@ -1,0 +1,90 @@
+"""The PHANGS-MUSE catalogues on which Belfiore et al. (2025) tested their classifiers.
+
+The VizieR identifiers and class columns come from other people's scripts, and have not been
+checked against the service. So every loader takes a mapping, and lists the columns on failure.
+"""
+
+from collections.abc import Callable, Mapping
+
+import numpy as np
+from astropy.table import QTable
+
+from astro_nebula.catalogues.columns import as_text, find_column
+from astro_nebula.catalogues.sources import read_catalogue
+from astro_nebula.exceptions import InputError
+from astro_nebula.files import PathLike
+
+Columns = Mapping[str, str] | None
+_LABELS = {"hii": "HII", "h2": "HII", "pn": "PN", "pne": "PN", "snr": "SNR", "shock": "SNR"}
+
+
+def load_congiu(path: PathLike | None = None, *, columns: Columns = None) -> QTable:
+    """Load the ionised nebulae of Congiu et al. (2023, A&A 672, A148).
+
+    Their classes come from a Bayesian comparison with models, and are no ground truth.
+
+    Parameters
+    ----------
+    path : path, optional
+        A local copy. By default the catalogue is downloaded from VizieR.
+    columns : dict, optional
+        Our name for each column that is not recognised, as in
+        ``{"hb": "FHb", "hb_err": "e_FHb", "true_label": "c"}``.
+
+    Returns
+    -------
+    astropy.table.QTable
+        The catalogue's own columns, with ``coord`` and ``true_label`` (``HII``, ``PN``, ``SNR``
+        or ``unknown``).
+    """
+    return _label(_load(path or "vizier:J/A+A/672/A148", columns), "c class classification")
+
+
+def load_scheuermann(path: PathLike | None = None, *, columns: Columns = None) -> QTable:
+    """Load the PNe, and the SNRs that mimic them, of Scheuermann et al. (2022, MNRAS 511, 6087).
+
+    It holds no fluxes, so match it to a catalogue that does. The arguments and the result are
+    those of `load_congiu`.
+    """
+    return _label(_load(path or "vizier:J/MNRAS/511/6087/table2", columns), "type")
+
+
+def load_li(path: PathLike | None = None, *, columns: Columns = None) -> QTable:
+    """Load the supernova remnants of Li et al. (2024, A&A 690, A161).
+
+    The arguments and the result are those of `load_congiu`.
+    """
+    table = _load(path or "vizier:J/A+A/690/A161", columns)
+    if "true_label" not in table.colnames:
+        table["true_label"] = np.full(len(table), "SNR")
+    return _label(table, "")
+
+
+PUBLISHED: dict[str, Callable[..., QTable]] = {
+    "congiu": load_congiu,
+    "scheuermann": load_scheuermann,
+    "li": load_li,
+}
+
+
+def _load(source: PathLike, columns: Columns) -> QTable:
+    table = read_catalogue(source)
+    if missing := [name for name in (columns or {}).values() if name not in table.colnames]:
+        raise InputError(
+            f"{source} has no column {missing[0]!r}. Choose from: {', '.join(table.colnames)}."
+        )
+    table.update({ours: table[theirs] for ours, theirs in (columns or {}).items()})
+    return table
+
+
+def _label(table: QTable, usual_names: str) -> QTable:
+    name = find_column(table, f"truelabel {usual_names}")
+    if name is None:
+        raise InputError(
+            "The catalogue's class column is not recognised. Name it with "
+            f"columns={{'true_label': ...}}, from: {', '.join(table.colnames)}."
+        )
+    classes = np.strings.lower(as_text(table, name))
+    labels = [_LABELS.get(text.replace(" ", "").removesuffix("s"), "unknown") for text in classes]
+    table["true_label"] = np.array(labels, dtype=str)
+    return table

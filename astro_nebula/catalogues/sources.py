@@ -1,0 +1,66 @@
+"""Turn whatever names a catalogue into a table with a ``coord`` column."""
+
+import os
+from typing import Any
+
+from astropy.coordinates import SkyCoord
+from astropy.table import QTable, Table
+
+from astro_nebula.catalogues.columns import sky_positions
+from astro_nebula.catalogues.vizier import fetch_tables
+from astro_nebula.exceptions import InputError, ServiceError
+from astro_nebula.tables import read_table
+
+HASH = "vizier:V/163/pnmain"
+
+
+def read_catalogue(source: Any) -> QTable:
+    """Read a catalogue of objects on the sky.
+
+    Parameters
+    ----------
+    source : str, path, Table, DataFrame, SkyCoord or the result of `~astro_nebula.detect`
+        ``"hash"`` downloads HASH from VizieR, and ``"vizier:ID"`` any other catalogue there.
+        Nothing else uses the network.
+
+    Returns
+    -------
+    astropy.table.QTable
+        The catalogue's own columns, and its positions as ``coord``.
+    """
+    name = describe(source)
+    if isinstance(source, str) and name.startswith("vizier:"):
+        return _download(name.removeprefix("vizier:"))
+    table = as_table(source)
+    try:
+        table["coord"] = sky_positions(table)
+    except InputError as error:
+        raise InputError(f"Cannot use {name}. {error}") from error
+    return table
+
+
+def as_table(source: Any) -> QTable:
+    """Return a local catalogue as a new table, with only its own columns."""
+    if isinstance(source, SkyCoord):
+        return QTable({"coord": source.reshape(-1)})
+    if isinstance(getattr(source, "table", None), Table):
+        source = source.table
+    return read_table(source)
+
+
+def describe(source: Any) -> str:
+    """Return the words that name a catalogue in a message or in a result's ``meta``."""
+    if isinstance(source, str) and source.lower() == "hash":
+        return HASH
+    return os.fspath(source) if isinstance(source, str | os.PathLike) else "the given table"
+
+
+def _download(identifier: str) -> QTable:
+    """Return the longest table with positions, since a catalogue may hold several."""
+    causes = []
+    for table in sorted(fetch_tables(identifier).values(), key=len, reverse=True):
+        try:
+            return read_catalogue(table)
+        except InputError as error:
+            causes.append(error.__cause__)
+    raise ServiceError(f"VizieR's answer for {identifier} cannot be used. {causes[0]}")
