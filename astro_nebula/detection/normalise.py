@@ -1,0 +1,180 @@
+"""Take the camera out of a pair of frames: its sky, its noise and its flux scale.
+
+Everything is batched, so training tiles and users' frames pass through the same estimators, and
+the network learns their errors. A ``pair`` is ``(batch, 2, y, x)``, with Hα first.
+"""
+
+import math
+from dataclasses import dataclass
+
+import numpy as np
+import torch
+import torch.nn.functional as F
+from numpy.typing import NDArray
+from torch import Tensor
+
+SKY_CELL = 384  # pixels; wider than any nebula that one pass of the detector looks for
+NOISE_LAG = 4  # pixels; far enough that resampling leaves the two values independent
+STAR_COUNT = 48
+STAR_PATCH, STAR_PATCHES = 256, 8  # a large frame's stars are taken from this much of it
+STAMP_RADIUS = 20
+STRIP_PIXELS = 1 << 17  # a strip of every channel stays in the processor's cache
+
+
+@dataclass(frozen=True)
+class Calibration:
+    """What was measured of a batch of pairs.
+
+    Attributes
+    ----------
+    sky : torch.Tensor
+        ``(batch, 2, rows, columns)``: the sky in equal cells that tile the frame.
+    noise : torch.Tensor
+        ``(batch, 2)``: the scatter of a pixel, with the confusion from faint stars.
+    star_scale : torch.Tensor
+        ``(batch,)``: the factor on r that makes a typical star as bright as it is in Hα.
+    fwhm : torch.Tensor
+        ``(batch, 2)``: the stars' width in pixels; NaN if there are none.
+    stars : torch.Tensor
+        ``(batch,)``: how many stars gave the scale. Below three, it leans on the assumption that
+        the bands are about equally deep.
+    """
+
+    sky: Tensor
+    noise: Tensor
+    star_scale: Tensor
+    fwhm: Tensor
+    stars: Tensor
+
+
+def as_batch(
+    halpha: NDArray[np.float32], r: NDArray[np.float32], mask: NDArray[np.bool_]
+) -> tuple[Tensor, Tensor]:
+    """Return two frames and their mask as a batch of one pair, and its valid pixels."""
+    return torch.from_numpy(np.stack([halpha, r]))[None], torch.from_numpy(~mask)[None, None]
+
+
+def calibrate(
+    halpha: NDArray[np.float32], r: NDArray[np.float32], mask: NDArray[np.bool_]
+) -> Calibration:
+    """Measure one aligned pair, as a batch of one. `mask` is True where there are no data."""
+    return calibrate_batch(*as_batch(halpha, r, mask))
+
+
+def calibrate_batch(pair: Tensor, valid: Tensor) -> Calibration:
+    """Measure a batch of pairs. `valid` is ``(batch, 1, y, x)``."""
+    sky, noise = measure_sky(pair, valid)
+    pair, valid = _star_patches(pair, valid)
+    level = pair[..., ::3, ::3].where(valid[..., ::3, ::3], torch.nan).flatten(2).nanmedian(2)[0]
+    sigmas = ((pair - level[..., None, None]) / noise[..., None, None]).where(valid, 0)
+    depth_ratio, fwhm, stars = _compare_stars(*_star_stamps(sigmas))
+    return Calibration(sky, noise, depth_ratio * noise[:, 0] / noise[:, 1], fwhm, stars)
+
+
+def measure_sky(pair: Tensor, valid: Tensor) -> tuple[Tensor, Tensor]:
+    """Return the sky mesh and the noise, from a sparse grid of pixels."""
+    cells = [max(1, size // SKY_CELL) for size in pair.shape[2:]]
+    y, x = (
+        torch.linspace(0, size - 1, n * min(size, max(32, 128 // n)), device=pair.device).long()
+        for size, n in zip(pair.shape[2:], cells, strict=True)
+    )
+    here, beside = (
+        pair[:, :, y[:, None], columns].where(valid[:, :, y[:, None], columns], torch.nan)
+        for columns in (x, (x + NOISE_LAG) % pair.shape[3])
+    )
+    by_cell = here.unflatten(3, (cells[1], -1)).unflatten(2, (cells[0], -1)).transpose(3, 4)
+    sky = by_cell.flatten(4).nanmedian(4)[0]
+    typical = sky.flatten(2).nanmedian(2)[0].nan_to_num()[..., None, None]
+    steps = (here - beside).abs().flatten(2)
+    # Equal neighbours are padding or saturation, not sky.
+    noise = steps.where(steps > 0, torch.nan).nanmedian(2)[0] * (1.4826 / math.sqrt(2))
+    return sky.where(sky.isfinite(), typical), noise.nan_to_num(1.0)
+
+
+def _star_patches(pair: Tensor, valid: Tensor) -> tuple[Tensor, Tensor]:
+    """Cut a large frame down to a few scattered patches that hold data, side by side."""
+    if pair[0, 0].numel() <= STAR_PATCHES * STAR_PATCH**2:
+        return pair, valid
+    height, width = (min(STAR_PATCH, size) for size in pair.shape[2:])
+    pair, valid = (a.unfold(2, height, height).unfold(3, width, width) for a in (pair, valid))
+    filled = valid[..., ::16, ::16].float().mean((0, 1, 4, 5))
+    golden = torch.arange(filled.numel(), device=pair.device) * 0.618034 % 1  # spreads the ties
+    best = (filled.flatten() + 0.1 * golden).topk(min(STAR_PATCHES, filled.numel()))[1]
+    rows, columns = torch.unravel_index(best, filled.shape)
+    pair, valid = (a[:, :, rows, columns].transpose(2, 3).flatten(3) for a in (pair, valid))
+    return pair, valid
+
+
+def _star_stamps(sigmas: Tensor) -> tuple[Tensor, Tensor]:
+    """Return stamps ``(batch, 2, star, pixel)`` of the brightest peaks, and each pixel's radius."""
+    height, width = sigmas.shape[2:]
+    # The fainter band decides, so that cosmic rays and emitters rank low.
+    both = F.avg_pool2d(sigmas.amin(1, keepdim=True), 3, 1, 1)
+    tops, places = F.max_pool2d(both, 4, ceil_mode=True, return_indices=True)
+    tops = tops.where(tops == F.max_pool2d(tops, 3, 1, 1), 0).flatten(1)
+    tops, order = tops.topk(min(STAR_COUNT, tops.shape[1]))
+    places = places.flatten(1).gather(1, order)[..., None, None]
+    offsets = torch.arange(-STAMP_RADIUS, STAMP_RADIUS + 1, device=sigmas.device)
+    y = (places // width + offsets[:, None]).clamp(0, height - 1)
+    x = (places % width + offsets).clamp(0, width - 1)
+    stamps = sigmas.flatten(2).gather(2, (y * width + x).flatten(1)[:, None].expand(-1, 2, -1))
+    stamps = stamps.unflatten(2, (tops.shape[1], -1)).where(tops[:, None, :, None] > 2, torch.nan)
+    return stamps, torch.hypot(offsets[:, None].float(), offsets.float()).flatten()
+
+
+def _compare_stars(stamps: Tensor, radius: Tensor) -> tuple[Tensor, Tensor, Tensor]:
+    """Return the stars' Hα/r ratio in units of each band's noise, their widths and their number."""
+    stamps = stamps - stamps[..., ::5].median(3, keepdim=True)[0]
+    peaks = stamps.where(radius < 2, -torch.inf).amax(3, keepdim=True)
+    profile = (stamps / peaks).nanmedian(2)[0]
+    area = ((profile - 0.4) * 5).clamp(0, 1).sum(2)  # of the part above half the peak
+    fwhm = 2 * (area.clamp(min=1) / math.pi).sqrt()
+
+    reach = (1.3 * fwhm.amax(1) + 1).clamp(2.5, 0.8 * STAMP_RADIUS)[:, None, None, None]
+    inside = radius <= reach
+    around = stamps.where(~inside & (radius <= 1.3 * reach + 2), torch.nan).nanmedian(3, True)[0]
+    flux = ((stamps - around) * inside).sum(3)
+    clear = (flux > 4 * inside.sum(3).sqrt()).all(1)
+    ratios = (flux[:, 0] / flux[:, 1]).where(clear, torch.nan)
+    # In a cut-out most peaks can be a nebula's knots. Stars are the ones faintest in Hα.
+    floor = ratios.nanquantile(0.25, dim=1, keepdim=True, interpolation="lower")
+    ratios = ratios.where(ratios < 2.5 * floor, torch.nan)
+    stars = ratios.isfinite().sum(1)
+    ratio = ratios.nanmedian(1)[0].nan_to_num(1.0)
+    return ratio.where(stars >= 3, ratio.clamp(max=1.5)), fwhm, stars
+
+
+def interpolation_weights(positions: Tensor, cells: int) -> Tensor:
+    """Return ``(..., position, cell)`` weights that interpolate linearly between cell centres."""
+    centres = torch.arange(cells, device=positions.device) + 0.5
+    return (1 - (positions[..., None] - centres).abs()).clamp(min=0)
+
+
+def network_input(pair: Tensor, valid: Tensor, calibration: Calibration, out: Tensor) -> Tensor:
+    """Write the network's four channels into the corner of `out`, and return `out`.
+
+    They are Hα, r scaled to match its stars, and their difference, each less its sky, in units of
+    the noise and compressed by ``sign(x) log(1 + |x|)``; and 1 where there are data.
+    """
+    height, width = pair.shape[2:]
+    noise, scale = calibration.noise, calibration.star_scale
+    gain = (torch.stack([torch.ones_like(scale), scale], 1) / noise[:, :1])[..., None, None]
+    difference_noise = (gain * noise[..., None, None]).norm(dim=1)
+    down, across = (
+        interpolation_weights(
+            ((torch.arange(size, device=pair.device) + 0.5) * n / size).clamp(0.5, n - 0.5), n
+        )
+        for size, n in zip((height, width), calibration.sky.shape[2:], strict=True)
+    )
+    sky_rows = calibration.sky @ across.T
+    step = height if pair.is_cuda else max(1, STRIP_PIXELS // width)
+    for top in range(0, height, step):
+        rows = slice(top, min(top + step, height))
+        strip = out[:, :, rows, :width]
+        strip[:, 3:] = valid[:, :, rows]
+        torch.sub(pair[:, :, rows], down[rows] @ sky_rows, out=strip[:, :2])
+        strip[:, :2].mul_(strip[:, 3:]).mul_(gain)
+        torch.sub(strip[:, 0], strip[:, 1], out=strip[:, 2]).div_(difference_noise)
+        signal = strip[:, :3]
+        torch.copysign(signal.abs().add_(1).clamp_(max=1e7).log_(), signal, out=signal)
+    return out

@@ -1,0 +1,118 @@
+"""What the camera adds: noise, saturation, defects, and pixels without data."""
+
+import torch
+import torch.nn.functional as F
+from torch import Tensor
+
+from astro_nebula.detection.simulate.canvas import bell, blur, deposit, pixel_centres, rotate
+from astro_nebula.detection.simulate.continuum import positions
+from astro_nebula.detection.simulate.draws import Draws
+from astro_nebula.detection.simulate.recipe import TILE, Recipe
+
+
+def sky_noise(draw: Draws, recipe: Recipe) -> Tensor:
+    """Return noise of unit variance in both bands, often correlated as resampling leaves it."""
+    band = draw.each(2)
+    noise = band.normal(1, *recipe.shape)
+    if recipe.mimics:
+        noise = blur(noise, band.chance(0.5, 1, 1) * band.log_uniform(0.3, 1.3, 1, 1))
+    return noise / noise.std((-2, -1), keepdim=True)
+
+
+def flat_errors(draw: Draws, recipe: Recipe) -> Tensor:
+    """Return each band's gradient, ripple, amplifier step and ring from dust on the filter."""
+    band = draw.each(2)
+    x, y = pixel_centres(recipe.shape, draw.device)
+
+    def sometimes(chance: float, low: float, high: float) -> Tensor:
+        return band.chance(chance, 1, 1) * band.log_uniform(low, high, 1, 1)
+
+    along = rotate(x, y, band.angle(1, 1))[0]
+    errors = (
+        sometimes(0.6, 0.1, 3) * (along / band.uniform(150, 800, 1, 1) + band.angle(1, 1)).sin()
+    )
+    errors = errors + sometimes(0.1, 0.05, 0.6) * (along / band.log_uniform(1, 25, 1, 1)).sin()
+    x0, y0 = positions(band, recipe, 1, 1)
+    errors = errors + sometimes(0.08, 0.2, 3) * band.normal(1, 1, 1) * (x > x0)
+    ring = torch.hypot(x - x0, y - y0) / band.log_uniform(4, 60, 1, 1)
+    dust = torch.sigmoid(12 * (1 - ring)) * torch.sigmoid(
+        12 * (ring - band.uniform(-0.5, 0.5, 1, 1))
+    )
+    errors = errors - sometimes(0.15, 0.3, 5) * dust
+    return errors + sometimes(0.2, 0.03, 0.4) * band.normal(1, 1, recipe.shape[1])
+
+
+def _cosmic_rays(draw: Draws, recipe: Recipe) -> Tensor:
+    """Return hot pixels and short, bent tracks."""
+    band, count = draw.each(2), recipe.count(16)
+    x, y = positions(band, recipe, count, 1)
+    steps = torch.linspace(-0.5, 0.5, 16, device=draw.device)
+    travel = band.log_uniform(0.1, 20, count, 1) * steps
+    angle = band.angle(count, 1) + band.normal(1, count, 1) * steps
+    hit = band.uniform(0, 1, count, 1) < draw.uniform(-0.3, 1, 1, 1, 1)
+    charge = hit * band.log_uniform(1, 400, count, 1) * band.uniform(0.3, 1, count, len(steps))
+    x, y = (x + travel * angle.cos()).flatten(2), (y + travel * angle.sin()).flatten(2)
+    return deposit(recipe.shape, x, y, charge.flatten(2), band.uniform(0.05, 0.6, 1))
+
+
+def _bad_columns(draw: Draws, recipe: Recipe) -> Tensor:
+    """Return bright and dark columns and blocks, in one band or both."""
+    count = recipe.count(2)
+    x, y = pixel_centres(recipe.shape, draw.device)
+    x0, y0 = positions(draw, recipe, 1, count, 1)
+    x0 = x0 + draw.chance(0.5, 1, 1, 1) * draw.normal(6, 2, 1, 1)
+    columns = (x - x0).abs() < draw.log_uniform(0.5, 4, 1, count, 1)
+    rows = (y[:, 0] - y0).abs() < draw.log_uniform(3, 3000, 1, count, 1)
+    level = draw.chance(0.2, 1, count, 1) * draw.log_uniform(1, 300, 1, count, 1)
+    level = level * draw.chance(0.8, 2, count, 1) * draw.uniform(-0.5, 1, 2, count, 1)
+    return (rows * level).transpose(2, 3) @ columns.float()
+
+
+def defects(draw: Draws, recipe: Recipe, fwhm: Tensor) -> Tensor:
+    """Return cosmic rays, bad columns and satellite trails."""
+    band = draw.each(2)
+    x, y = pixel_centres(recipe.shape, draw.device)
+    x0, y0 = positions(band, recipe, 1, 1)
+    across = rotate(x - x0, y - y0, band.angle(1, 1))[0]
+    trail = bell(across / (fwhm[..., None, None] * band.uniform(0.45, 1.5, 1, 1)))
+    trail = trail * band.chance(0.05, 1, 1) * band.log_uniform(0.5, 100, 1, 1)
+    return _cosmic_rays(draw, recipe) + _bad_columns(draw, recipe) + trail
+
+
+def saturate(draw: Draws, pair: Tensor) -> tuple[Tensor, Tensor]:
+    """Clip each band at its own full well, bleeding along columns; also return where."""
+    well = draw.log_uniform(2000, 3e5, 1, 1, 1) * draw.normal(0.6, 2, 1, 1).exp()
+    excess = (pair - well).clamp(min=0)
+    # Pool coarsely, then stretch back: a long, cheap blur down the columns.
+    spill = F.avg_pool2d(F.avg_pool2d(excess, (8, 1), ceil_mode=True), (7, 1), 1, (3, 0))
+    spill = F.interpolate(spill, pair.shape[2:], mode="bilinear")
+    spill = draw.chance(0.5, 1, 1, 1) * 4 * (spill - 0.1 * well).clamp(min=0)
+    full = pair + spill >= well
+    # Some pipelines leave a hole where the core was.
+    return torch.where(full, well * draw.chance(0.93, 2, 1, 1), pair + spill), full.any(1, True)
+
+
+def footprint(draw: Draws, recipe: Recipe, around: tuple[Tensor, Tensor, Tensor]) -> Tensor:
+    """Return the ``(batch, 4)`` bounds of the data: the whole tile, an edge of a frame, or a cut-out.
+
+    `around` is the x, y and size of the object that a cut-out is made for.
+    """
+    x, y, size = around
+    half = (size * draw.log_uniform(0.7, 6)).clamp(min=16)[:, None] * draw.uniform(1, 1.3, 4)
+    cutout = torch.stack([x - half[:, 0], y - half[:, 1], x + half[:, 2], y + half[:, 3]], 1)
+    whole = torch.zeros_like(cutout)
+    whole[:, 2], whole[:, 3] = recipe.shape[::-1]
+    edge = whole.clone()
+    edge[:, 2:] -= draw.chance(0.2, 2) * draw.uniform(0, 0.7 * TILE, 2)
+    bounds = cutout.where(draw.chance(0.1, 1), edge).round()
+    return torch.minimum(bounds.clamp(min=0), whole[:, 2:].repeat(1, 2))
+
+
+def holes(draw: Draws, recipe: Recipe) -> Tensor:
+    """Return ``(batch, 1, y, x)`` masked pixels: a gap or slanted border, and scattered bad ones."""
+    x, y = pixel_centres(recipe.shape, draw.device)
+    x0, y0 = positions(draw, recipe, 1, 1, 1)
+    across = rotate(x - x0, y - y0, draw.chance(0.4, 1, 1, 1) * draw.angle(1, 1, 1))[0]
+    gap = (across > 0) & (across < draw.chance(0.12, 1, 1, 1) * draw.log_uniform(1, 200, 1, 1, 1))
+    share = draw.chance(0.1, 1, 1, 1) * draw.log_uniform(1e-4, 0.02, 1, 1, 1)
+    return gap | (draw.uniform(0, 1, 1, *recipe.shape) < share)

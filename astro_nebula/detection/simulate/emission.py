@@ -1,0 +1,142 @@
+"""Line emission: the nebulae and point emitters to be found, and the diffuse gas not to be."""
+
+from dataclasses import dataclass
+
+import torch
+from torch import Tensor
+
+from astro_nebula.detection.simulate.canvas import (
+    SIGMA_PER_FWHM,
+    bell,
+    blur,
+    paste,
+    pixel_centres,
+    rotate,
+    turbulence,
+)
+from astro_nebula.detection.simulate.continuum import positions
+from astro_nebula.detection.simulate.draws import Draws
+from astro_nebula.detection.simulate.morphology import bounds, isophote, nebula_shapes
+from astro_nebula.detection.simulate.optics import seeing_area
+from astro_nebula.detection.simulate.recipe import Recipe
+
+FAINTEST_SNR = 14  # over the whole isophote; a fainter emitter would only teach guessing
+
+
+@dataclass
+class Emitters:
+    """A ``(batch, object)`` set of emitters.
+
+    `boxes` bound the 10% isophote, and `brightness` is the mean inside it, or zero for an unused
+    slot. `flux` is the whole of the light.
+    """
+
+    boxes: Tensor
+    brightness: Tensor
+    flux: Tensor
+
+    @property
+    def centres(self) -> tuple[Tensor, Tensor]:
+        """The x and y of the boxes' centres."""
+        x, y = ((self.boxes[..., :2] + self.boxes[..., 2:]) / 2).unbind(-1)
+        return x, y
+
+
+def observed_stamps(draw: Draws, diameter: Tensor, fwhm: Tensor) -> tuple[Tensor, Tensor, Tensor]:
+    """Return nebulae after seeing, their isophotes, and the pixels that a stamp's pixel spans.
+
+    Each stamp's mean inside its isophote is 1.
+    """
+    stamps = nebula_shapes(draw)
+    box = bounds(isophote(stamps))
+    extent = (box[..., 2:] - box[..., :2]).amax(-1)
+    zoom = diameter / extent
+    sigma = (fwhm * SIGMA_PER_FWHM / zoom)[..., None, None]
+    stamps = (0.85 * blur(stamps, 0.95 * sigma) + 0.15 * blur(stamps, 1.8 * sigma)).clamp(min=0)
+    stamps = (stamps - stamps[..., 0, :].amax(-1)[..., None, None]).clamp(min=0)  # no square edge
+    inside = isophote(stamps)
+    mean = (stamps * inside).sum((-2, -1)) / inside.sum((-2, -1))
+    return stamps / mean[..., None, None], inside, zoom
+
+
+def _brightness(draw: Draws, recipe: Recipe, area: Tensor) -> Tensor:
+    """Draw surface brightnesses, favouring the faint end, where the work is."""
+    low = (FAINTEST_SNR / area.sqrt()).clamp(min=recipe.brightness[0])
+    span = (recipe.brightness[1] / low).clamp(min=1)
+    return low * span.pow(draw.uniform(0, 1).pow(1.5)) * draw.chance(recipe.occupancy)
+
+
+def _apart(x: Tensor, y: Tensor, size: Tensor, used: Tensor) -> Tensor:
+    """Return which objects keep clear of every earlier one that does not dwarf them."""
+    gap = torch.hypot(x[..., None] - x[:, None], y[..., None] - y[:, None])
+    mine, theirs = size[..., None], size[:, None]
+    clash = (gap < 0.65 * (mine + theirs)) & (theirs < 8 * mine + 200) & used[:, None]
+    return ~clash.tril(-1).any(2)
+
+
+def nebulae(
+    draw: Draws, recipe: Recipe, fwhm: Tensor, noise: Tensor
+) -> tuple[Emitters, Tensor, Tensor]:
+    """Return the resolved nebulae, their light in Hα, and a mask of their isophotes."""
+    each = draw.each(max(1, recipe.nebulae))  # an FFT of no stamps is an error
+    smallest = (1.8 * fwhm).clamp(min=recipe.diameter[0])
+    diameter = smallest * (recipe.diameter[1] / smallest).clamp(min=1).pow(each.uniform(0, 1))
+    diameter = diameter.sort(descending=True)[0]  # large ones choose their place first
+    if recipe.fragments:
+        giant = draw.chance(0.12) * draw.log_uniform(300, 1600)
+        diameter[:, 0] = torch.maximum(diameter[:, 0], giant)
+    stamps, inside, zoom = observed_stamps(each, diameter, fwhm)
+
+    margin = 0.6 * (diameter + 2 * fwhm)
+    if recipe.fragments:
+        margin = torch.where(diameter > 300, -0.3 * diameter, margin * each.chance(0.7))
+    x, y = (
+        size / 2 + (size / 2 - margin).clamp(min=0) * each.uniform(-1, 1)
+        for size in recipe.shape[::-1]
+    )
+    boxes = bounds(inside) * zoom[..., None] + torch.stack([x, y, x, y], -1)
+    brightness = noise * _brightness(each, recipe, inside.sum((-2, -1)) * zoom.square())
+    brightness = (
+        brightness * _apart(x, y, diameter + 2 * fwhm, brightness > 0) * (recipe.nebulae > 0)
+    )
+    stamps = stamps * brightness[..., None, None]
+    light = paste(recipe.shape, stamps, x, y, zoom)
+    if recipe.mimics:  # Large nebulae show detail down to the seeing, finer than a stamp holds.
+        inner = fwhm[..., None] * SIGMA_PER_FWHM
+        detail = turbulence(draw, recipe.shape, draw.uniform(1, 3, 1, 1), inner, 12 * inner)
+        light = light * (1 + draw.log_uniform(0.01, 0.2, 1, 1) * detail).clamp(min=0)
+    drawn = inside & ((brightness > 0) & (diameter <= 300))[..., None, None]
+    mask = paste(recipe.shape, drawn.float(), x, y, zoom) > 0.5
+    return Emitters(boxes, brightness, stamps.sum((-2, -1)) * zoom.square()), light, mask
+
+
+def points(draw: Draws, recipe: Recipe, fwhm: Tensor, noise: Tensor) -> Emitters:
+    """Return the unresolved emitters, which the caller adds to the stars."""
+    each = draw.each(recipe.points)
+    x, y = positions(each, recipe)
+    radius = fwhm.clamp(min=1.5).expand_as(x)  # a Moffat star's 10% isophote is near 2 FWHM across
+    brightness = noise * _brightness(each, recipe, 2 * radius.square())
+    # In a binned frame a point cannot be told from a cosmic ray, and is not looked for.
+    brightness = brightness * (fwhm > 1.3)
+    boxes = torch.stack([x - radius, y - radius, x + radius, y + radius], -1)
+    return Emitters(boxes, brightness, 2.7 * brightness * seeing_area(fwhm))
+
+
+def diffuse_gas(draw: Draws, recipe: Recipe, fwhm: Tensor) -> Tensor:
+    """Return Galactic Hα: turbulent clouds, filaments and ionisation fronts."""
+
+    def field(slope: tuple[float, float], outer: tuple[float, float]) -> Tensor:
+        inner = fwhm[..., None] * SIGMA_PER_FWHM
+        scale = draw.log_uniform(*outer, 1, 1)
+        return turbulence(draw, recipe.shape, draw.uniform(*slope, 1, 1), inner, scale)
+
+    cloud, sheet = field((2.6, 3.8), (200, 1500)), field((3.5, 5), (300, 1500))
+    x, y = pixel_centres(recipe.shape, draw.device)
+    sheet = sheet + draw.uniform(0, 2, 1, 1) * (rotate(x, y, draw.angle(1, 1))[0] / 150).sin()
+    depth = (sheet - draw.normal(0.7, 1, 1)) / draw.log_uniform(0.04, 0.4, 1, 1)
+    filaments = draw.chance(0.4, 1, 1) * bell(depth)
+    fronts = draw.chance(0.3, 1, 1) * torch.sigmoid(3 * depth) * (-0.15 * depth.abs()).exp()
+    gas = (draw.uniform(0.2, 0.9, 1, 1) * cloud).exp()
+    gas = gas * (draw.uniform(0.05, 1, 1, 1) + filaments + fronts)
+    gas = blur(gas, fwhm[..., None] * SIGMA_PER_FWHM).clamp(min=0)
+    return gas * draw.chance(0.4, 1, 1) * draw.log_uniform(0.2, 25, 1, 1)

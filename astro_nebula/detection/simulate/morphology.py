@@ -1,0 +1,130 @@
+"""Stamps of planetary nebulae and galaxies.
+
+A nebula is a random blend of the parts that real ones show: a projected shell, a torus, lobes,
+an outer shell, a core and a pair of knots, all bent and made clumpy.
+"""
+
+import torch
+import torch.nn.functional as F
+from torch import Tensor
+
+from astro_nebula.detection.simulate.canvas import (
+    bell,
+    blur,
+    pixel_centres,
+    rotate,
+    turbulence,
+)
+from astro_nebula.detection.simulate.draws import Draws
+
+SIDE = 128
+REACH = 2.6  # half a stamp, in radii of the main shell
+
+
+def _coordinates(draw: Draws) -> tuple[Tensor, Tensor, Tensor]:
+    """Return randomly rotated coordinates, and a taper that is zero at the stamp's edge."""
+    x, y = ((a / SIDE * 2 - 1) * REACH for a in pixel_centres((SIDE, SIDE), draw.device))
+    taper = ((REACH - torch.hypot(x, y)) / 0.4).clamp(0, 1)
+    return *rotate(x, y, draw.angle(1, 1)), taper
+
+
+def _shell(radius: Tensor, hollow: Tensor) -> Tensor:
+    """Return the depth along the line of sight of a shell from `hollow` to 1, peaking at 1."""
+    square, cavity = radius.square(), hollow.square()
+    depth = (1 - square).clamp(min=0).sqrt() - (cavity - square).clamp(min=0).sqrt()
+    return depth / (1 - cavity).sqrt()
+
+
+def _clumps(draw: Draws, outer: float) -> Tensor:
+    slope, inner = draw.uniform(2, 4, 1, 1), draw.uniform(0.4, 1.5, 1, 1)
+    return turbulence(draw, (SIDE, SIDE), slope, inner, outer * draw.log_uniform(0.5, 2, 1, 1))
+
+
+def nebula_shapes(draw: Draws) -> Tensor:
+    """Return one stamp for each leading index of `draw`, before seeing."""
+
+    def uniform(low: float, high: float) -> Tensor:
+        return draw.uniform(low, high, 1, 1)
+
+    def sometimes(chance: float, low: float, high: float) -> Tensor:
+        return draw.chance(chance, 1, 1) * draw.log_uniform(low, high, 1, 1)
+
+    x, y, taper = _coordinates(draw)
+    bends = F.interpolate(draw.normal(1, 2, 9, 9).view(-1, 2, 9, 9), SIDE, mode="bicubic")
+    bends = bends.view(*draw.shape, 2, SIDE, SIDE) * draw.log_uniform(0.008, 0.14, 1, 1, 1)
+    x, y = x + bends[..., 0, :, :], y + bends[..., 1, :, :]
+    y = y + sometimes(0.15, 0.05, 0.3) * (2 * x).sin()  # point symmetry
+    flattening = 1 - 0.6 * uniform(0, 1).square()
+    azimuth = torch.atan2(y, x)
+    radius = torch.hypot(x, y / flattening)
+    radius = radius * (1 + sometimes(0.3, 0.02, 0.1) * (4 * azimuth + uniform(0, 6.3)).cos())
+    waist = 1 - uniform(0, 0.85) * (2 * azimuth + draw.normal(0.4, 1, 1)).cos() * radius.clamp(
+        max=1
+    )
+
+    shell = _shell(radius, uniform(0, 0.93).sqrt()) * waist
+    disc = torch.sigmoid((1 - radius) / uniform(0.02, 0.2))
+    ring_radius = torch.hypot(x / uniform(0.3, 1), y / flattening)
+    torus = bell((ring_radius - uniform(0.35, 0.85)) / uniform(0.06, 0.28)) * waist
+    light = (
+        sometimes(0.6, 0.3, 1) * shell
+        + sometimes(0.45, 0.1, 1) * disc
+        + sometimes(0.4, 0.3, 1) * torus
+    )
+
+    length = uniform(0.55, 1.15)
+    flare = 1 + uniform(0, 0.7) * (x.abs() / length - 1).clamp(-0.9, 1)
+    lobe_radius = torch.hypot(x.abs() / length - uniform(0.6, 1), y / (uniform(0.25, 0.9) * flare))
+    lobes = _shell(lobe_radius, uniform(0, 0.9).sqrt()) * (-x.abs() * uniform(0, 1.8)).exp()
+    lobes = lobes + uniform(0, 1) * bell(x / uniform(0.08, 0.3)) * bell(y / uniform(0.2, 0.6))
+    core = (-(radius / uniform(0.25, 0.8)).pow(uniform(1, 2.5))).exp()
+    light = light + sometimes(0.3, 0.3, 3) * lobes + sometimes(0.25, 0.3, 3) * core
+    light = light + 0.02 * (shell + disc)  # so that no stamp is empty
+    light = light / light.amax((-2, -1), keepdim=True)
+    # Old nebulae can be a bare rim.
+    rim = bell((radius / uniform(1, 1.8) - 1) / draw.log_uniform(0.025, 0.2, 1, 1))
+    light = torch.where(draw.chance(0.1, 1, 1), rim + sometimes(0.4, 0.02, 0.4) * disc, light)
+
+    outer_radius = torch.hypot(x, y / (flattening + uniform(0, 1) * (1 - flattening)))
+    outer_radius = outer_radius / uniform(1.15, 2.2)
+    light = light + sometimes(0.35, 0.02, 0.6) * _shell(outer_radius, uniform(0, 0.9))
+    light = light + sometimes(0.4, 0.03, 0.5) * bell(outer_radius * 2)
+    along, across = rotate(x, y, draw.normal(0.3, 1, 1))
+    knots = bell((along.abs() - uniform(0.7, 1.8)) / uniform(0.05, 0.25))
+    light = light + sometimes(0.15, 0.1, 1) * knots * bell(across / uniform(0.05, 0.15))
+
+    lopsided = sometimes(0.5, 0.05, 0.9) * rotate(x, y, draw.angle(1, 1))[0].clamp(-1.2, 1.2)
+    light = light * (lopsided + draw.log_uniform(0.03, 0.6, 1, 1) * _clumps(draw, 25)).exp()
+    light = blur(light * taper, draw.log_uniform(0.5, 3, 1, 1)).clamp(min=0)
+    light = light / light.amax((-2, -1), keepdim=True)
+    # Flatten some, as a saturated or strongly stretched image would.
+    return (light * draw.log_uniform(0.3, 3, 1, 1)).tanh().pow(uniform(0.75, 1.25)) * taper
+
+
+def galaxy_shapes(draw: Draws) -> tuple[Tensor, Tensor]:
+    """Return stamps of starlight that peak near 1, and the logarithm of their Hα/r colour."""
+    x, y, taper = _coordinates(draw)
+    y = y / draw.uniform(0.15, 1, 1, 1)
+    radius = torch.hypot(x, y) + 0.02
+    winding = 2 * torch.atan2(y, x) + draw.uniform(-7, 7, 1, 1) * radius.log()
+    arms = draw.uniform(-0.5, 0.7, 1, 1).clamp(min=0) * (winding.cos() + 0.7 * _clumps(draw, 8))
+    disc = (arms - (radius / 0.5).pow(draw.uniform(0.8, 1.8, 1, 1))).exp()
+    bulge = draw.log_uniform(0.1, 10, 1, 1) * (-(radius / 0.04).pow(0.6)).exp()
+    colour = draw.normal(0.2, 1, 1) * (radius.clamp(max=1.5) - 0.5) + draw.normal(0.25, 1, 1) * arms
+    return (disc + bulge) * taper, colour + draw.normal(0.2, 1, 1)
+
+
+def isophote(stamps: Tensor) -> Tensor:
+    """Return where each stamp is above 10% of its peak.
+
+    The peak is that of the bright parts (their 90th percentile), so one knot does not set it.
+    """
+    ranked = stamps[..., ::2, ::2].flatten(-2).sort(descending=True)[0]
+    bright = (ranked > 0.3 * ranked[..., :1]).sum(-1, keepdim=True)
+    return stamps > 0.1 * ranked.gather(-1, bright // 10)[..., None]
+
+
+def bounds(inside: Tensor) -> Tensor:
+    """Return ``(x_min, y_min, x_max, y_max)`` of masks, measured from the stamp's centre."""
+    hits = torch.stack([inside.any(-2), inside.any(-1)], -2).float()
+    return torch.cat([hits.argmax(-1) - SIDE / 2, SIDE / 2 - hits.flip(-1).argmax(-1)], -1)

@@ -1,0 +1,134 @@
+"""Put starlight, gas and camera together, and label the result."""
+
+from typing import NamedTuple
+
+import torch
+from torch import Tensor
+
+from astro_nebula.detection.normalise import measure_sky
+from astro_nebula.detection.simulate import camera, continuum, emission
+from astro_nebula.detection.simulate.canvas import deposit, pixel_centres, sample
+from astro_nebula.detection.simulate.draws import Draws
+from astro_nebula.detection.simulate.optics import point_spread, seeing_area
+from astro_nebula.detection.simulate.recipe import Recipe
+from astro_nebula.detection.tiles import EMPTY, IGNORED, NEBULA, POINT, Tiles
+
+LARGEST_LABEL = 310  # pixels; in a training tile, anything larger is left to a binned pass
+
+
+class Scene(NamedTuple):
+    """Labelled tiles, and the further truth that measurements are checked against."""
+
+    tiles: Tiles
+    flux: Tensor
+    brightness: Tensor
+    fwhm: Tensor
+    leak: Tensor
+    stars: Tensor
+
+
+def _across(boxes: Tensor, images: Tensor) -> Tensor:
+    """Return 25 pixels spread over the middle of each box."""
+    steps = torch.linspace(0.2, 0.8, 5, device=boxes.device)
+    spots = boxes[..., :2, None] + (boxes[..., 2:] - boxes[..., :2])[..., None] * steps
+    return sample(images, spots[:, :, 0, None, :], spots[:, :, 1, :, None]).flatten(2)
+
+
+def _label(emitters: emission.Emitters, kind: int, glare: Tensor, valid: Tensor) -> Tensor:
+    """Return each slot's kind. An emitter that is drowned or mostly masked is ignored."""
+    seen = _across(emitters.boxes, valid[:, 0]).float().mean(2) > 0.5
+    kinds = torch.where(seen & (emitters.brightness > glare), kind, IGNORED)
+    return kinds.where(emitters.brightness > 0, EMPTY)
+
+
+def _crop_labels(boxes: Tensor, kinds: Tensor, bounds: Tensor) -> tuple[Tensor, Tensor]:
+    """Clip boxes to the data, and ignore those that are mostly outside or too large."""
+    low, high = bounds[:, None, :2].repeat(1, 1, 2), bounds[:, None, 2:].repeat(1, 1, 2)
+    clipped = boxes.clamp(low, high)
+    before, after = boxes[..., 2:] - boxes[..., :2], clipped[..., 2:] - clipped[..., :2]
+    unfit = (after.prod(2) < 0.5 * before.prod(2)) | (before.amax(2) > LARGEST_LABEL)
+    kinds = kinds.where(~unfit | (kinds == EMPTY), IGNORED)
+    return clipped, kinds.where(after.amin(2) > 0, EMPTY)
+
+
+def simulate_scene(draw: Draws, recipe: Recipe, batch: int) -> Scene:
+    """Simulate a batch of fields, with no sky, in units of the Hα sky noise."""
+    draw = draw.each(batch)
+    spread = 0.2 if recipe.mimics else 0.05
+    seeing = draw.log_uniform(*recipe.fwhm, 1)
+    fwhm = torch.cat([seeing, seeing * draw.normal(spread, 1).clamp(-0.5, 0.5).exp()], 1)
+    kernels = torch.fft.rfft2(point_spread(draw, recipe.shape, fwhm, recipe.mimics))
+
+    def observe(x: Tensor, y: Tensor, flux: Tensor, more: Tensor | float = 0.0) -> Tensor:
+        sources = deposit(recipe.shape, x, y, flux, (fwhm[..., None] / 1.4).pow(3).clamp(max=1))
+        return torch.fft.irfft2(torch.fft.rfft2(sources + more) * kernels, recipe.shape)
+
+    x, y, star_flux, light = continuum.stars(draw, recipe, fwhm)
+    movers = continuum.moving_objects(draw, recipe, fwhm) if recipe.mimics else 0.0
+    light = light + observe(x, y, star_flux, movers)
+    # The share of the line that r lets in: none for an off-band filter.
+    leak = draw.chance(0.85 if recipe.mimics else 1, 1) * draw.uniform(0.03, 0.2, 1)
+    line = torch.cat([torch.ones_like(leak), leak], 1)[..., None, None]
+    depth = torch.ones_like(fwhm)[..., None, None]
+    depth[:, 1] = draw.normal(3 * spread, 1, 1).clamp(-1.8, 1.1).exp()
+    grain = camera.sky_noise(draw, recipe) * depth
+    gas = torch.zeros_like(light[:, 0])
+    if recipe.mimics:
+        gas = emission.diffuse_gas(draw, recipe, seeing)
+        light = light + continuum.galaxies(draw, recipe, fwhm) + line * gas[:, None]
+
+    valid = torch.ones_like(light[:, :1], dtype=torch.bool)
+    sky, noise = measure_sky(light + grain, valid)  # in a crowded field, confusion is the noise
+    under = light[:, 0] - sky[:, 0].mean((1, 2), keepdim=True)
+    nebulae, glow, footprints = emission.nebulae(draw, recipe, seeing, noise[:, :1])
+    points = emission.points(draw, recipe, seeing, noise[:, :1])
+
+    # A nebula may show its central star, and a point emitter may be a star with a line.
+    slots = nebulae.flux.shape[1]
+    central = draw.chance(0.35, slots) * draw.log_uniform(0.3, 30, slots)
+    central = central * nebulae.brightness * seeing_area(seeing)
+    central = torch.minimum(central, 0.3 * nebulae.flux)
+    in_r = leak + draw.chance(0.4, recipe.points) * draw.uniform(0, 1, recipe.points) * (
+        0.37 - leak
+    )
+    flux = torch.stack([torch.cat([central, points.flux * f], 1) for f in (1, in_r)], 1)
+    slip = [(a[:, 1] - a[:, 0]).mean(1)[:, None] for a in (x, y)]
+    x, y = (
+        torch.stack([at := torch.cat(both, 1), at + shift], 1)
+        for *both, shift in zip(nebulae.centres, points.centres, slip, strict=True)
+    )
+    pair = light + observe(x, y, flux) + line * glow[:, None]
+    pair = (
+        pair + grain * (1 + pair.clamp(min=0) / (depth * draw.log_uniform(4, 200, 1, 1, 1))).sqrt()
+    )
+
+    boxes = torch.cat([nebulae.boxes, points.boxes], 1)
+    brightness = torch.cat([nebulae.brightness, points.brightness], 1)
+    if recipe.mimics:
+        pair = pair + depth * (
+            camera.flat_errors(draw, recipe) + camera.defects(draw, recipe, fwhm)
+        )
+        pair, full = camera.saturate(draw, pair)
+        valid = ~(full & draw.chance(0.15, 1, 1, 1))
+    if recipe.fragments:
+        valid = valid & ~camera.holes(draw, recipe)
+    glare = 0.12 * _across(nebulae.boxes, under).median(2)[0] + 1.5 * _across(
+        nebulae.boxes, gas
+    ).std(2)
+    point_glare = 1.5 * _across(points.boxes, under + glow).mean(2)
+    kinds = torch.cat(
+        [_label(nebulae, NEBULA, glare, valid), _label(points, POINT, point_glare, valid)], 1
+    )
+    if recipe.fragments:
+        chosen = (draw.uniform(0, 1, boxes.shape[1]) + (kinds > 0)).argmax(1)
+        box = boxes[torch.arange(batch, device=draw.device), chosen]
+        centre = ((box[:, :2] + box[:, 2:]) / 2).clamp(0, min(recipe.shape))
+        bounds = camera.footprint(draw, recipe, (centre[:, 0], centre[:, 1], box[:, 2] - box[:, 0]))
+        columns, rows = pixel_centres(recipe.shape, draw.device)
+        left, top, right, bottom = bounds.T[..., None, None, None]
+        valid = valid & ((columns > left) & (columns < right)) & ((rows > top) & (rows < bottom))
+        boxes, kinds = _crop_labels(boxes, kinds, bounds)
+
+    tiles = Tiles(pair, valid, footprints[:, None], boxes, kinds)
+    stars = (star_flux[:, 0] > 5 * noise[:, :1] * seeing_area(seeing)).sum(1)
+    return Scene(tiles, torch.cat([nebulae.flux, points.flux], 1), brightness, fwhm, leak, stars)
