@@ -1,0 +1,139 @@
+"""Find nebulae in a pair of frames."""
+
+from typing import Any
+
+import numpy as np
+
+from astro_nebula.detection.measuring import measure
+from astro_nebula.detection.pair import Pair, load_pair
+from astro_nebula.detection.protocol import Candidate, Detector
+from astro_nebula.detection.results import Detections, build_table
+from astro_nebula.detection.zero_points import flux_scale
+from astro_nebula.exceptions import BackendError, InputError
+from astro_nebula.plugins import DETECTORS, create_backend
+from astro_nebula.provenance import provenance
+
+DEFAULT_LEAK = 0.07
+"""The share of a line's light in the scaled r frame, for a 95 Å filter inside a 1350 Å one."""
+
+
+def detect(
+    halpha: Any,
+    r: Any = None,
+    *,
+    backend: str | Detector = "swin",
+    threshold: float | None = None,
+    refine: bool = True,
+    leak: float = DEFAULT_LEAK,
+    zero_point: Any = None,
+    filter_width: Any = None,
+    **options: Any,
+) -> Detections:
+    """Find and measure the objects that are bright in Hα and not in the continuum.
+
+    Parameters
+    ----------
+    halpha : path, HDU, NDData, tuple, array or Pair
+        The Hα frame: a FITS file (``"run.fits[2]"`` names an extension), an HDU, an NDData or
+        CCDData, ``(array, WCS)``, or an array. Or both frames, as `load_pair` returns them.
+    r : the same, or a list of them
+        The continuum frame, on any pixel grid if both have a WCS. Or several, which each cover
+        part of `halpha`.
+    backend : str or Detector, optional
+        ``"swin"``, ``"segmentation"``, a plugin's name, or a detector that is already built.
+    threshold : float, optional
+        The lowest score to report, from 0 to 1. By default, the backend's own.
+    refine : bool, optional
+        Whether to correct the r frame's WCS where the stars show it to be off.
+    leak : float, optional
+        The share of a nebula's Hα light that shows in r, once r is scaled to match the stars. It
+        is the ratio of the filters' widths, or 0 for a continuum filter that excludes the line.
+    zero_point : float or astropy.units.Quantity, optional
+        The magnitude, or the flux, of one count in the Hα frame. A plain number is a magnitude
+        in the header's system, or AB if it has none. By default it is read from the header.
+    filter_width : float or astropy.units.Quantity, optional
+        The Hα filter's width (in Å if a plain number), which turns a flux density into a line
+        flux. Those of IPHAS, VPHAS+ and S-PLUS are known.
+    **options
+        Passed to the backend. ``swin`` takes ``weights``, ``device`` and ``dtype``.
+
+    Returns
+    -------
+    Detections
+        The objects by falling score: ``.table``, ``.regions``, ``.write()`` and ``.plot()``.
+
+    Raises
+    ------
+    InputError
+        If a frame or an option cannot be used, or the frames have no sky in common.
+    BackendError
+        If the backend is unknown, fails to load, or returns what it must not.
+    """
+    if threshold is not None and not 0 <= threshold <= 1:
+        raise InputError(f"threshold is {threshold}. Give a score from 0 to 1.")
+    if not 0 <= leak <= 0.5:
+        raise InputError(f"leak is {leak}. Give a share from 0 to 0.5, such as {DEFAULT_LEAK}.")
+    detector = create_detector(backend, **options)
+    name = backend if isinstance(backend, str) else type(backend).__name__
+    threshold = detector.default_threshold if threshold is None else threshold
+    pair = load_pair(halpha, r, refine=refine)
+    scale = flux_scale(pair.header, pair.unit, pair.pixel_scale, zero_point, filter_width)
+
+    candidates = find_candidates(detector, pair, threshold)
+    table = build_table(pair, candidates, measure(pair, candidates, leak), scale)
+    table.meta = provenance(
+        name,
+        detector.weights_digest,
+        threshold=threshold,
+        leak=leak,
+        flux_scale=scale.describe(),
+        halpha=pair.names[0],
+        r=pair.names[1],
+        r_offset=f"{pair.offset:.2f} pix",
+        **{key: value for key, value in options.items() if key != "weights"},
+    )
+    return Detections(table, candidates, pair)
+
+
+def create_detector(backend: str | Detector = "swin", **options: Any) -> Detector:
+    """Return a detector to pass as ``backend=``, so that many searches load its weights once."""
+    if isinstance(backend, str):
+        backend = create_backend(DETECTORS, backend, **options)
+    elif options:
+        raise InputError(
+            f"The detector is already built, so it cannot take {', '.join(options)}. "
+            "Pass its name as the backend, or give it those options when you build it."
+        )
+    if isinstance(backend, type) or not isinstance(backend, Detector):
+        raise BackendError(
+            f"{backend!r} is not a detector. Give a backend's name, or an object with find(), "
+            "default_threshold and weights_digest."
+        )
+    return backend
+
+
+def find_candidates(detector: Detector, pair: Pair, threshold: float) -> list[Candidate]:
+    """Run a detector, check what it returns, and sort that by falling score."""
+    candidates = list(detector.find(pair.halpha, pair.r, pair.mask, threshold=threshold))
+    for candidate in candidates:
+        if not _is_valid(candidate):
+            raise BackendError(
+                f"The detector {type(detector).__name__} returned an invalid candidate. Each must "
+                "be a Candidate with a finite box of some size, a kind of 'nebula' or 'point', "
+                "a score from 0 to 1 and a two-dimensional footprint. Tell the backend's author."
+            )
+    kept = (candidate for candidate in candidates if candidate.score >= threshold)
+    return sorted(kept, key=lambda candidate: -candidate.score)
+
+
+def _is_valid(candidate: object) -> bool:
+    if not isinstance(candidate, Candidate):
+        return False
+    left, bottom, right, top = candidate.box
+    return (
+        0 < right - left < np.inf
+        and 0 < top - bottom < np.inf
+        and candidate.kind in ("nebula", "point")
+        and 0 <= candidate.score <= 1
+        and np.ndim(candidate.footprint) == 2
+    )

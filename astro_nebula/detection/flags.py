@@ -1,0 +1,18 @@
+"""The bits of a detection's ``flags``."""
+
+from enum import IntFlag
+
+
+class DetectFlag(IntFlag):
+    """Reasons to look twice at a detection. `astro_nebula.decode_flags` spells them out."""
+
+    EDGE = 1
+    """The object reaches the frame's edge, so its size and flux may be too small."""
+    MASKED = 2
+    """Its aperture has pixels with no data. They were filled from their neighbours."""
+    SATURATED = 4
+    """Its aperture has saturated pixels, in either band."""
+    BRIGHT_STAR = 8
+    """A very bright star is on it or beside it, and may have made it or spoilt its flux."""
+    BLENDED = 16
+    """Another detection lies in its aperture, and adds to its flux."""

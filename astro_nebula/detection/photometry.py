@@ -1,0 +1,146 @@
+"""Measure line emission in apertures, with the stars removed.
+
+With r scaled so that its stars match, ``Hα = line + continuum`` and ``r = leak × line +
+continuum``. So the difference is ``(1 - leak) × line``, but for what each star leaves because
+of its colour and of the seeing. Pixels where that residue would matter are filled from their
+neighbours. All works on stacks of stamps, so that thousands of points cost little.
+"""
+
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy import ndimage
+
+from astro_nebula.detection.stamps import block_mean, medians, spreads
+
+FWHM_PER_SIGMA = 2.3548
+_RESIDUE = 0.2  # The share of a star's light that may be left in a pixel of the difference.
+
+Stack = NDArray[np.float32]
+
+
+@dataclass(frozen=True, eq=False)
+class Apertures:
+    """Which pixels of a stack of stamps to use. Each mask broadcasts against the stack.
+
+    Attributes
+    ----------
+    source : numpy.ndarray of bool
+        Holds all the object's light.
+    isophote : numpy.ndarray of bool
+        Lies inside its outline.
+    sky : numpy.ndarray of bool
+        Surrounds it.
+    block : int
+        The side of the blocks of sky whose scatter gives the error. Blocks, unlike pixels, show
+        correlated noise and uneven backgrounds.
+    """
+
+    source: NDArray[np.bool_]
+    isophote: NDArray[np.bool_]
+    sky: NDArray[np.bool_]
+    block: int
+
+
+def match_seeing(bands: Stack, fwhm: tuple[float, float]) -> Stack:
+    """Blur the sharper of two bands, stacked on the first axis, to the seeing of the other."""
+    sigma = np.sqrt(abs(fwhm[0] ** 2 - fwhm[1] ** 2)) / FWHM_PER_SIGMA
+    if sigma < 0.3:
+        return bands
+    sharper = int(np.argmin(fwhm))
+    missing = np.isnan(bands[sharper])
+    matched = bands.copy()
+    blurred = ndimage.gaussian_filter(
+        np.where(missing, 0, bands[sharper]), sigma, truncate=3, axes=(-2, -1)
+    )
+    if missing.any():
+        weight = ndimage.gaussian_filter(
+            (~missing).astype(np.float32), sigma, truncate=3, axes=(-2, -1)
+        )
+        blurred /= np.where(missing, np.float32(np.nan), weight)
+    matched[sharper] = blurred
+    return matched
+
+
+def line_image(
+    bands: Stack, apertures: Apertures, fwhm: float, leak: float, *, stellar: bool
+) -> tuple[Stack, Stack]:
+    """Return the line emission above the local background, and the continuum that was removed.
+
+    Parameters
+    ----------
+    bands : numpy.ndarray
+        Hα and r stamps of equal seeing, as (2, stamps, rows, columns), NaN where there is no data.
+    apertures : Apertures
+        Where the objects and their sky are.
+    fwhm : float
+        The seeing, in the stamps' pixels.
+    leak : float
+        The share of the line's light that the scaled r holds.
+    stellar : bool
+        Whether the objects may be stars themselves, so that their own pixels must be kept.
+    """
+    missing = np.isnan(bands[0])
+    sky = np.where(apertures.sky, bands, np.nan)
+    halpha, r = (band - np.nan_to_num(medians(s)) for band, s in zip(bands, sky, strict=True))
+    line = (halpha - r) / np.float32(1 - leak)
+    noise = np.fmax(spreads(sky[0] - sky[1]), 1e-3)
+    line[missing] = 0
+    continuum = np.where(missing, 0, halpha - line)
+
+    # A bright nebula can bear a larger residue, and must not lose its own peaks to a wrong leak.
+    residue = _RESIDUE * ndimage.uniform_filter(continuum, 3, axes=(1, 2))
+    excess = np.square(np.fmax(residue, 0)) / (np.square(noise) + np.square(0.15 * line))
+    trust = 1 / (1 + np.square(np.fmin(excess, 1e6)))
+    if stellar:
+        trust = np.where(apertures.source, np.float32(1), trust)
+    trust[missing] = 0
+
+    line -= _background(line, trust * apertures.sky, noise)
+    return trust * line + (1 - trust) * _interpolate(line, trust, fwhm), continuum * trust
+
+
+def sky_variance(line: Stack, valid: NDArray[np.bool_], apertures: Apertures) -> Stack:
+    """Return the variance that one pixel adds to a sum over many, for each stamp."""
+    sky = np.where(apertures.sky & valid, line, np.float32(np.nan))
+    blocks = block_mean(sky, apertures.block)
+    from_blocks = spreads(blocks).ravel() * apertures.block
+    enough = np.isfinite(blocks).sum((1, 2)) >= 8
+    return np.square(np.fmax(np.where(enough, from_blocks, 0), spreads(sky).ravel()))
+
+
+def centroids(line: Stack, start: NDArray[np.float64], fwhm: float) -> NDArray[np.float64]:
+    """Return the (x, y) of each stamp's point source, weighted by a window that follows it."""
+    grid = np.arange(line.shape[-1], dtype=np.float32)
+    light = np.fmax(line, 0)
+    centre = start.copy()
+    for _ in range(6):
+        offsets = (grid - centre[:, :, None]).astype(np.float32)
+        window = np.exp(-0.5 * np.square(offsets * np.float32(FWHM_PER_SIGMA / max(fwhm, 2))))
+        columns = (window[:, 1, None] @ light)[:, 0]
+        rows = (light @ window[:, 0, :, None])[..., 0]
+        profiles = np.stack([columns, rows], axis=1) * window
+        # The window pulls the mean about halfway back to its own centre.
+        centre += 1.6 * (profiles * offsets).sum(2) / np.fmax(profiles.sum(2), 1e-20)
+    strayed = np.linalg.norm(centre - start, axis=1, keepdims=True) > fwhm
+    return np.where(strayed, start, centre)
+
+
+def _background(line: Stack, weight: Stack, noise: Stack) -> Stack:
+    """Return the weighted mean of each stamp, which neighbours in the annulus cannot raise far."""
+    total = np.fmax(weight.sum((1, 2), keepdims=True), 1e-6)
+    middle = np.nan_to_num(medians(np.where(weight > 0.5, line, np.float32(np.nan))))
+    clipped = np.clip(line, middle - 3 * noise, middle + 3 * noise)
+    return (weight * clipped).sum((1, 2), keepdims=True) / total
+
+
+def _interpolate(line: Stack, trust: Stack, fwhm: float) -> Stack:
+    """Return the mean of each pixel's trusted neighbours: the nearest, wherever there are any."""
+    terms = np.array([trust * line, trust])
+    near, far = (
+        ndimage.uniform_filter(terms, 2 * round(reach * max(fwhm, 1.5)) + 1, axes=(2, 3))
+        for reach in (1, 5)
+    )
+    light, weight = near + 0.03 * far
+    return light / (weight + 1e-4)

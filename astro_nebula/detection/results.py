@@ -1,0 +1,133 @@
+"""What `detect` returns."""
+
+from collections.abc import Sequence
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+from astropy import units as u
+from astropy.table import QTable
+from numpy.typing import NDArray
+
+from astro_nebula.detection import footprints
+from astro_nebula.detection.pair import Pair
+from astro_nebula.detection.protocol import Candidate
+from astro_nebula.detection.zero_points import FluxScale
+from astro_nebula.images import RegionTable, ellipse_columns, label_region
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
+    from photutils.segmentation import SegmentationImage
+    from regions import Regions
+
+
+class Detections(RegionTable):
+    """The objects found in a pair of frames, by falling score.
+
+    Index it as you would its table: ``found[found.table["score"] > 0.9]`` keeps rows, regions and
+    outlines together.
+
+    Attributes
+    ----------
+    table : astropy.table.QTable
+        One row for each object.
+    pair : Pair
+        The aligned frames that were searched. Keep `table` alone to free their memory.
+    """
+
+    def __init__(self, table: QTable, candidates: Sequence[Candidate], pair: Pair) -> None:
+        super().__init__(table)
+        self.pair = pair
+        self._candidates = dict(zip(table["id"].tolist(), candidates, strict=True))
+
+    def _rows(self) -> list[tuple[int, Candidate]]:
+        return [(number, self._candidates[number]) for number in self.table["id"].tolist()]
+
+    def outline_pixels(self) -> list[NDArray[np.float64]]:
+        """Return each row's outline, as an array of (x, y) vertices in the Hα frame."""
+        return [footprints.outline(candidate) for _, candidate in self._rows()]
+
+    @property
+    def outlines(self) -> "Regions":
+        """A polygon around each row's 10% isophote."""
+        from regions import PixCoord, PolygonPixelRegion
+
+        return self._placed([PolygonPixelRegion(PixCoord(*xy.T)) for xy in self.outline_pixels()])
+
+    @property
+    def boxes(self) -> "Regions":
+        """A square for each row, along the pixel grid, whose side is the diameter."""
+        from regions import PixCoord, RectanglePixelRegion
+
+        squares = self.table.iterrows("x", "y", "diameter_pix")
+        return self._placed([RectanglePixelRegion(PixCoord(x, y), d, d) for x, y, d in squares])
+
+    def _placed(self, shapes: list[Any]) -> "Regions":
+        """Label pixel regions, and put them on the sky if there is a WCS."""
+        from regions import Regions
+
+        if self.pair.wcs is not None:
+            shapes = [shape.to_sky(self.pair.wcs) for shape in shapes]
+        return Regions(list(map(label_region, shapes, self.table["id"])))
+
+    def segmentation_image(self) -> "SegmentationImage":
+        """Return an image like the Hα frame, with each row's ``id`` on its pixels and 0 elsewhere.
+
+        Where two objects overlap, the smaller is on top.
+        """
+        from photutils.segmentation import SegmentationImage
+
+        labels = np.zeros(self.pair.shape, np.int32)
+        rows, last = self._rows(), np.array(labels.shape[::-1]) - 1
+        for index in np.argsort(-self.table["diameter_pix"]):
+            number, candidate = rows[index]
+            (left, bottom), (right, top) = np.reshape(candidate.box, (2, 2)).clip(0, last).round()
+            x, y = np.arange(left, right + 1, dtype=int), np.arange(bottom, top + 1, dtype=int)
+            covered = footprints.covers(candidate, x, y)
+            covered[len(y) // 2, len(x) // 2] |= not covered.any()
+            labels[y[0] : y[-1] + 1, x[0] : x[-1] + 1][covered] = number
+        return SegmentationImage(labels)
+
+    def plot(self, *, max_cutouts: int = 12) -> "Figure":
+        """Draw the field with every object marked, above Hα, r and difference cut-outs.
+
+        Parameters
+        ----------
+        max_cutouts : int, optional
+            How many of the first rows get cut-outs.
+
+        Returns
+        -------
+        matplotlib.figure.Figure
+        """
+        from astro_nebula.detection.pictures import plot_detections
+
+        return plot_detections(self, max_cutouts)
+
+
+def build_table(
+    pair: Pair, candidates: Sequence[Candidate], rows: NDArray[np.void], scale: FluxScale
+) -> QTable:
+    """Return the table of some candidates, from their `measuring.Measurements`."""
+    names = "x", "y", "semimajor", "semiminor", "theta"
+    ellipse = ellipse_columns(*(rows[name] for name in names), wcs=pair.wcs)
+    columns: dict[str, Any] = {"id": np.arange(1, len(rows) + 1)}
+    columns |= {name: ellipse.pop(name) for name in ("coord", "x", "y") if name in ellipse}
+    pixel_area = 1 * u.pix
+    if pair.pixel_scale is not None:
+        pixel_area = pair.pixel_scale**2
+        columns["diameter"] = rows["diameter"] * pair.pixel_scale
+    columns |= {
+        "diameter_pix": rows["diameter"],
+        "kind": np.array([candidate.kind for candidate in candidates], "U6"),
+        "score": np.array([candidate.score for candidate in candidates], float),
+        "flags": rows["flags"],
+        "flux": rows["flux"] * scale.per_count,
+        "flux_err": rows["flux_err"] * scale.per_count,
+        "surface_brightness": rows["brightness"] * scale.per_count / pixel_area,
+        "surface_brightness_err": rows["brightness_err"] * scale.per_count / pixel_area,
+    }
+    if scale.zero_point is not None:
+        flux = np.where(rows["flux"] > 0, rows["flux"], np.nan)
+        columns["magnitude"] = (scale.zero_point - 2.5 * np.log10(flux)) * u.mag
+        columns["magnitude_err"] = 2.5 / np.log(10) * rows["flux_err"] / flux * u.mag
+    return QTable(columns | ellipse)

@@ -1,0 +1,44 @@
+"""Cut small pieces from frames, and take statistics of many pieces at once."""
+
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+
+def cut(
+    image: NDArray[Any], left: ArrayLike, bottom: ArrayLike, shape: tuple[int, int], fill: Any
+) -> NDArray[Any]:
+    """Return a stack of stamps with the given first pixels, holding `fill` beyond the image."""
+    corners = np.column_stack([np.atleast_1d(left), np.atleast_1d(bottom)]).tolist()
+    stamps = np.full((len(corners), *shape), fill, image.dtype)
+    for stamp, (x, y) in zip(stamps, corners, strict=True):
+        piece = image[max(y, 0) : max(y + shape[0], 0), max(x, 0) : max(x + shape[1], 0)]
+        stamp[max(-y, 0) :, max(-x, 0) :][: piece.shape[0], : piece.shape[1]] = piece
+    return stamps
+
+
+def block_mean(stamps: NDArray[Any], size: int) -> NDArray[np.float32]:
+    """Average the last two axes in square blocks, dropping what is left over at the far edges."""
+    if size == 1:
+        return stamps.astype(np.float32, copy=False)
+    rows, columns = (length // size * size for length in stamps.shape[-2:])
+    stamps = stamps[..., :rows, :columns]
+    bands = stamps.reshape(*stamps.shape[:-2], rows // size, size, columns).sum(-2, np.float32)
+    return sum(bands[..., start::size] for start in range(size)) / np.float32(size**2)
+
+
+def medians(stamps: NDArray[np.float32]) -> NDArray[np.float32]:
+    """Return each stamp's median, ignoring NaNs, with the shape (stamps, 1, 1).
+
+    It is many times faster than `numpy.nanmedian`, and gives NaN quietly for an empty stamp.
+    """
+    ordered = np.sort(stamps.reshape(len(stamps), stamps.shape[1] * stamps.shape[2]))
+    count = np.isfinite(ordered).sum(1)
+    rows = np.arange(len(stamps))
+    return ((ordered[rows, (count - 1) // 2] + ordered[rows, count // 2]) / 2)[:, None, None]
+
+
+def spreads(stamps: NDArray[np.float32]) -> NDArray[np.float32]:
+    """Return each stamp's robust standard deviation, ignoring NaNs, as `medians` does."""
+    return 1.4826 * medians(np.abs(stamps - medians(stamps)))

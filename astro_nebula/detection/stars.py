@@ -1,0 +1,130 @@
+"""Use a frame's brighter stars to check, and to correct, the alignment of two bands."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy import fft
+
+from astro_nebula.detection.stamps import cut, medians, spreads
+
+_MAX_CELLS_A_SIDE = 24
+_CORE = 5  # Half the side of the patch of a star that is looked for in the other band.
+_AGREEMENT = 1.0  # Pixels within which two stars' offsets count as the same.
+
+
+def find_stars(image: NDArray[np.float32], most: int) -> tuple[NDArray[np.intp], NDArray[np.intp]]:
+    """Return x and y of up to `most` stars, brightest first, from cells spread over the image."""
+    size = min(int(np.clip(min(image.shape) // 6, 16, 48)), *image.shape)
+    ys, xs = (
+        np.linspace(0, length - size, min(length // size, _MAX_CELLS_A_SIDE)).astype(int)
+        for length in image.shape
+    )
+    left, bottom = (corners.ravel() for corners in np.meshgrid(xs, ys))
+    cells = cut(image, left, bottom, (size, size), np.nan)
+    sample = cells[:, ::3, ::3]
+    sky, noise = medians(sample), spreads(sample).ravel()
+    y, x = np.divmod(np.fmax(cells, -np.inf).reshape(len(cells), -1).argmax(1), size)
+    x, y = x + left, y + bottom
+
+    cores = cut(image, x - 1, y - 1, (3, 3), np.nan) - sky
+    peak = cores[:, 1, 1]
+    wings = np.minimum(cores[:, 0, 1] + cores[:, 2, 1], cores[:, 1, 0] + cores[:, 1, 2])
+    # Hot pixels, cosmic rays and bad columns are sharper than any star.
+    good = (peak > 8 * noise) & (peak >= cores.max((1, 2))) & (wings > 0.25 * peak)
+    chosen = np.flatnonzero(good)[np.argsort(-peak[good])][:most]
+    return x[chosen], y[chosen]
+
+
+@dataclass(frozen=True, eq=False)
+class Registration:
+    """How the stars of two frames on one grid lie against each other.
+
+    Attributes
+    ----------
+    n_stars : int
+        How many Hα stars were looked for in r.
+    correction : numpy.ndarray or None
+        The (2, 3) matrix that takes a star's ``(1, x, y)`` in Hα to its offset in r. None if too
+        few stars agree on one.
+    offset : float
+        The largest offset that `correction` gives a star, in pixels.
+    """
+
+    n_stars: int
+    correction: NDArray[np.float64] | None = None
+    offset: float = 0.0
+
+
+def register(halpha: NDArray[np.float32], r: NDArray[np.float32], reach: int) -> Registration:
+    """Measure how far, up to `reach` pixels, the stars in `r` lie from those in `halpha`."""
+    x, y = find_stars(halpha, most=_MAX_CELLS_A_SIDE**2)
+    covered = np.isfinite(r[y, x])
+    x, y = x[covered][:60], y[covered][:60]
+    if len(x) < 3:
+        return Registration(len(x))
+    offsets = _offsets(halpha, r, x, y, reach)
+
+    # Each star votes for the offsets near its own, since some will have found a neighbour.
+    close = np.linalg.norm(offsets[:, None] - offsets, axis=2) < _AGREEMENT
+    agree = close[close.sum(1).argmax()]
+    if agree.sum() < max(3, 0.15 * len(x)):
+        return Registration(len(x))
+    correction = np.zeros((2, 3))
+    correction[:, 0] = np.median(offsets[agree], axis=0)
+    design = np.column_stack([np.ones(len(x)), x, y])
+    if agree.sum() >= 8:
+        correction = _allow_rotation(correction, design, offsets, agree)
+    largest = np.linalg.norm(design @ correction.T, axis=1).max()
+    return Registration(len(x), correction, float(largest))
+
+
+def _allow_rotation(
+    shift: NDArray[np.float64],
+    design: NDArray[np.float64],
+    offsets: NDArray[np.float64],
+    agree: NDArray[np.bool_],
+) -> NDArray[np.float64]:
+    """Return a linear fit to the offsets if it is clearly better than `shift`, else `shift`."""
+
+    def misses(correction: NDArray[np.float64]) -> NDArray[np.float64]:
+        return np.fmin(np.linalg.norm(offsets - design @ correction.T, axis=1), _AGREEMENT)
+
+    for _ in range(4):
+        linear = np.linalg.lstsq(design[agree], offsets[agree])[0].T
+        agree = misses(linear) < _AGREEMENT
+    better = agree.sum() >= 12 and np.median(misses(linear)) < 0.6 * np.median(misses(shift))
+    return linear if better else shift
+
+
+def _offsets(
+    halpha: NDArray[np.float32],
+    r: NDArray[np.float32],
+    x: NDArray[np.intp],
+    y: NDArray[np.intp],
+    reach: int,
+) -> NDArray[np.float64]:
+    """Return each star's (x, y) offset, from the peak of its cross-correlation with `r`."""
+    side = 2 * (reach + _CORE) + 1
+
+    def prepare(image: NDArray[np.float32]) -> NDArray[np.float32]:
+        stamps = cut(image, x - side // 2, y - side // 2, (side, side), np.nan)
+        stamps = np.fmax(stamps - medians(stamps[:, ::3, ::3]), 0)
+        return stamps / np.maximum(stamps.max((1, 2), keepdims=True), np.finfo(np.float32).tiny)
+
+    size = (fft.next_fast_len(side, real=True),) * 2
+    cores = prepare(halpha)[:, reach:-reach, reach:-reach]
+    # A round template that falls to zero keeps a wide star's cut-off wings from biasing the peak.
+    rims = np.concatenate([cores[:, [0, -1]], cores[:, :, [0, -1]].swapaxes(1, 2)], axis=1)
+    cores = np.fmax(cores - np.minimum(rims.max((1, 2), keepdims=True), 0.7), 0)
+    spectra = fft.rfft2(prepare(r), size) * fft.rfft2(cores, size).conj()
+    match = fft.irfft2(spectra, size)[:, : 2 * reach + 1, : 2 * reach + 1]
+
+    stars = np.arange(len(x))
+    row, column = np.divmod(match[:, 1:-1, 1:-1].reshape(len(x), -1).argmax(1), 2 * reach - 1)
+    around = np.arange(3)[:, None]
+    profiles = [match[stars, row + 1, column + around], match[stars, row + around, column + 1]]
+    with np.errstate(divide="ignore", invalid="ignore"):  # A star with nothing in r gets NaN.
+        before, peak, after = np.log(profiles, dtype=float).swapaxes(0, 1)
+        fraction = (before - after) / (2 * (before - 2 * peak + after))  # A Gaussian's centre.
+    return (np.array([column, row]) + 1 - reach + np.where(abs(fraction) < 1, fraction, np.nan)).T
