@@ -1,0 +1,87 @@
+"""Train the amortized network on a stream of simulated observations."""
+
+from typing import Any
+
+import numpy as np
+import torch
+from torch import nn
+from tqdm import tqdm
+
+from astro_nebula.classification.flags import ClassifyFlag
+from astro_nebula.classification.grids import FOLDER, Grids, Indices, load_grids
+from astro_nebula.classification.lines import Floats
+from astro_nebula.classification.network import WIDTHS, build_network, describe, run_network
+from astro_nebula.classification.simulate import Lines, observe, vary
+from astro_nebula.classification.spectra import prepare_spectra
+
+BATCH = 512
+#: The share of ordinary simulated nebulae that are flagged as unlike the models.
+FALSE_ALARMS = 0.005
+_STEPS_PER_DRAW = 200
+_PASSES_PER_DRAW = 2
+_STRANGER_SHARE = 0.12
+
+
+def train_amortized(
+    grids: Grids, *, steps: int, seed: int = 0, progress: bool = False
+) -> tuple[nn.Module, dict[str, Any]]:
+    """Return a network trained on `grids` in equal class shares, and the settings to run it."""
+    rng = np.random.default_rng(seed)
+    with torch.random.fork_rng(devices=[]):
+        torch.manual_seed(seed)
+        network = build_network(len(grids.classes))
+    optimiser = torch.optim.AdamW(network.parameters(), weight_decay=0.02, fused=True)
+    schedule = torch.optim.lr_scheduler.OneCycleLR(optimiser, 6e-3, steps + 20, pct_start=0.1)
+    knows_agn = any(name.lower() in ("agn", "seyfert", "nlr") for name in grids.classes)
+    agn = None if knows_agn else load_grids({"AGN": FOLDER / "agn_mappings5.csv"})
+
+    for step in tqdm(range(steps), "Training", unit="step", disable=not progress, leave=False):
+        if step % _STEPS_PER_DRAW == 0:
+            size = BATCH * _STEPS_PER_DRAW // _PASSES_PER_DRAW
+            x, y = (
+                torch.from_numpy(np.ascontiguousarray(a)) for a in _examples(grids, agn, size, rng)
+            )
+        rows = torch.from_numpy(rng.integers(len(y), size=BATCH))
+        optimiser.zero_grad()
+        nn.functional.cross_entropy(network(x.index_select(0, rows)), y[rows]).backward()
+        optimiser.step()
+        schedule.step()
+
+    check, labels = _examples(grids, agn, 50_000, rng)
+    _, strangeness = run_network(network, check[labels < len(grids.classes)])
+    threshold = float(np.quantile(strangeness, 1 - FALSE_ALARMS))
+    lines = [*grids.flux, "sii_sum"] if "sii6717" in grids.flux else list(grids.flux)
+    return network, {"widths": WIDTHS, "lines": lines, "strangeness_threshold": threshold}
+
+
+def _examples(
+    grids: Grids, agn: Grids | None, size: int, rng: np.random.Generator
+) -> tuple[Floats, Indices]:
+    """Return the network's input and the labels. The last label is for spectra of no class."""
+    models = grids.sample(size, seed=rng)
+    flux, labels = vary(models, grids, rng), models.label
+    strangers = round(_STRANGER_SHARE * size)
+    labels[:strangers] = len(grids.classes)
+    active = 0 if agn is None else strangers // 3
+    if agn is not None:
+        for line, ratio in vary(agn.sample(active, seed=rng), agn, rng).items():
+            if line in flux:
+                flux[line][:active] = ratio
+    measured, error, limit = observe(flux, rng)
+    _spoil(measured, error, slice(active, strangers), rng)
+    spectra, flags = prepare_spectra(measured, error, limit)
+    usable = flags & (ClassifyFlag.MISSING_LINE | ClassifyFlag.NO_SIGNAL) == 0
+    return describe(spectra)[usable], labels[usable]
+
+
+def _spoil(flux: Lines, error: Lines, rows: slice, rng: np.random.Generator) -> None:
+    """Put one or more lines of each of `rows` wrong by a factor of 5 to 10,000, as a slip would."""
+    n = rows.stop - rows.start
+    present = np.array([~np.isnan(values[rows]) for values in flux.values()])
+    lottery = rng.random(present.shape) * present
+    wrong = (lottery == lottery.max(0)) | (lottery > np.where(rng.random(n) < 0.25, 0.5, 0.97))
+    for line, spoilt in zip(flux, wrong, strict=True):
+        dex = rng.choice([-1, 1], n) * np.minimum(0.7 + rng.exponential(0.8, n), 4)
+        factor = 10 ** (spoilt * dex)
+        flux[line][rows] *= factor * np.where(spoilt & (rng.random(n) < 0.05), -1, 1)
+        error[line][rows] *= np.where(rng.random(n) < 0.5, factor, 1)

@@ -1,0 +1,204 @@
+"""`classify`: from a table of line fluxes to the same table with labels."""
+
+import warnings
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+from astropy.table import Column, QTable
+
+from astro_nebula.classification.columns import LineData, extract_lines, read_spectra
+from astro_nebula.classification.flags import ClassifyFlag
+from astro_nebula.classification.lines import Flags, Floats, Mask
+from astro_nebula.classification.luminosity import too_bright_for_pn
+from astro_nebula.classification.protocol import Classifier, Prediction, Spectra
+from astro_nebula.classification.spectra import DEFAULT_ERROR, prepare_spectra
+from astro_nebula.exceptions import BackendError, InputError, NebulaWarning
+from astro_nebula.plugins import CLASSIFIERS, create_backend
+from astro_nebula.provenance import provenance
+from astro_nebula.tables.line_columns import list_names
+
+UNKNOWN = "unknown"
+_UNUSABLE = ClassifyFlag.MISSING_LINE | ClassifyFlag.NO_SIGNAL
+
+
+def classify(
+    catalogue: Any,
+    backend: str | Classifier = "amortized",
+    *,
+    columns: Mapping[str, Any] | None = None,
+    distance: Any = None,
+    flux_unit: Any = None,
+    limit_sigma: float = 3.0,
+    default_error: float = DEFAULT_ERROR,
+    **options: Any,
+) -> QTable:
+    """Label each row of a table as an H II region, a planetary nebula or a supernova remnant.
+
+    Parameters
+    ----------
+    catalogue : astropy.table.Table, pandas.DataFrame or path
+        Emission-line fluxes, one row an object, reddened or not. It is left unchanged.
+    backend : str or Classifier
+        ``"amortized"``, ``"nn"``, ``"dann"``, ``"bpt"``, a plugin's name, or an instance.
+    columns : dict, optional
+        Names the columns that are not recognised, as in ``{"hb": "F4861", "hb_err": "E4861"}``.
+        A number holds for every row, as in ``{"hb": 100}``, and None leaves a line out.
+    distance : astropy.units.Quantity or str, optional
+        One distance, one a row, or a column's name. An object far brighter in [O III] than the
+        PN luminosity function allows is then not a PN. The fluxes must be calibrated.
+    flux_unit : astropy.units.Unit or str, optional
+        The fluxes' unit, where `distance` needs it and the table does not give it.
+    limit_sigma : float
+        How many σ an upper limit stands for.
+    default_error : float
+        The error of a line that has none, as a fraction of its flux.
+    **options
+        For the backend, such as ``priors`` and ``weights``.
+
+    Returns
+    -------
+    astropy.table.QTable
+        Every row and column of `catalogue`, in order, then ``label``, a probability for each
+        class (``p_hii``, ``p_pn``, ``p_snr``), ``ebv``, and ``flags``, which holds
+        `~astro_nebula.classification.flags.ClassifyFlag` bits. A row that cannot be classified
+        is ``unknown``, with NaN probabilities. An input column that has one of these names is
+        kept as ``<name>_input``.
+
+    Examples
+    --------
+    >>> from astropy.table import Table
+    >>> table = Table({"hb": [100], "oiii5007": [1150], "nii6584": [95], "sii_sum": [12]})
+    >>> print(classify(table)["label"][0])
+    PN
+    """
+    if not (0 < limit_sigma < np.inf and 0 < default_error <= 0.3):
+        raise InputError("`limit_sigma` must be positive, and `default_error` from 0 to 0.3.")
+    name, classifier = _choose_backend(backend, options)
+    table = read_spectra(catalogue)
+    lines = extract_lines(table, columns)
+    _check_lines(table, lines, name, classifier)
+    bright = None if distance is None else too_bright_for_pn(table, lines, distance, flux_unit)
+
+    spectra, flags = prepare_spectra(
+        lines.flux, lines.error, lines.limit, limit_sigma=limit_sigma, default_error=default_error
+    )
+    probabilities, settings = _predict(name, classifier, spectra, flags)
+    if bright is not None and "PN" in classifier.classes:
+        _rule_out(probabilities, classifier.classes.index("PN"), bright)
+        flags |= ClassifyFlag.TOO_BRIGHT_FOR_PN.where(bright)
+        settings["distance"] = distance if np.size(distance) == 1 else "one a row"
+
+    result = _add_answers(table, classifier.classes, probabilities, spectra.ebv, flags)
+    settings |= {
+        "columns": ", ".join(f"{line}={column}" for line, column in lines.columns.items()),
+        "dust": "Balmer decrement, case B 2.86, O'Donnell 1994, R_V 3.1",
+        "corrected_input": lines.corrected,
+        "limit_sigma": limit_sigma,
+        "default_error": default_error,
+    }
+    result.meta.update(provenance(name, classifier.weights_digest, **settings))
+    return result
+
+
+def _choose_backend(backend: str | Classifier, options: dict[str, Any]) -> tuple[str, Classifier]:
+    if isinstance(backend, str):
+        name, backend = backend, create_backend(CLASSIFIERS, backend, **options)
+    elif options:
+        raise InputError(f"Give {', '.join(options)} to the backend's constructor instead.")
+    else:
+        name = type(backend).__name__
+    if isinstance(backend, type) or not isinstance(backend, Classifier):
+        raise BackendError(
+            f"The backend {name!r} is not an instance of a Classifier, which has classes, "
+            "required_lines, independent_rows, weights_digest and predict."
+        )
+    return name, backend
+
+
+def _check_lines(table: QTable, lines: LineData, name: str, classifier: Classifier) -> None:
+    """Refuse a table that the backend cannot use, and point out a strong line's absence."""
+    found = f"The table's columns: {list_names(table.colnames)}."
+    if not lines.flux.keys() & {"hb", "ha"}:
+        raise InputError(
+            "Found neither Hβ (hb) nor Hα (ha). Name a column with columns={'hb': NAME} "
+            "(--column hb=NAME) or, if the fluxes are relative to Hβ, state its value, as in "
+            f"columns={{'hb': 100}} (--column hb=100). {found}"
+        )
+    absent = [line for line in classifier.required_lines if line not in lines.flux]
+    strong = [line for line in ("oiii5007", "nii6584") if line not in lines.flux]
+    if not absent and lines.flux.keys() <= {"hb", "ha"}:
+        absent = strong
+    if wanted := absent or strong:
+        remedy = f"columns={{{wanted[0]!r}: NAME}} (--column {wanted[0]}=NAME). {found}"
+        lacks = f"Found no column for {' or '.join(wanted)}"
+        if absent:
+            raise InputError(f"{lacks}, which the backend {name!r} needs. Name it with {remedy}")
+        message = f"{lacks}, so the labels are less sure. If there is one, name it with {remedy}"
+        warnings.warn(message, NebulaWarning, stacklevel=3)
+
+
+def _predict(
+    name: str, classifier: Classifier, spectra: Spectra, flags: Flags
+) -> tuple[Floats, dict[str, Any]]:
+    """Return every row's probabilities and the backend's settings, and add to `flags`."""
+    for line in classifier.required_lines:
+        flags |= ClassifyFlag.MISSING_LINE.where(np.isnan(spectra.flux[line]))
+    usable = flags & _UNUSABLE == 0
+    probabilities = np.full((len(classifier.classes), len(spectra)), np.nan, np.float32).T
+    if not usable.any():
+        return probabilities, {}
+    rows = slice(None) if usable.all() else np.flatnonzero(usable)
+    answer = classifier.predict(spectra[rows])
+    _check_answer(name, answer, (int(usable.sum()), len(classifier.classes)))
+    probabilities[rows] = answer.probabilities
+    if answer.flags is not None:
+        flags[rows] |= answer.flags
+    unexplained = np.isnan(probabilities[:, 0]) & (flags & _UNUSABLE == 0)
+    flags |= ClassifyFlag.NO_ANSWER.where(unexplained)
+    return probabilities, dict(answer.settings)
+
+
+def _check_answer(name: str, answer: Any, shape: tuple[int, int]) -> None:
+    if isinstance(answer, Prediction) and np.shape(answer.probabilities) == shape:
+        values = np.asarray(answer.probabilities)
+        flags_fit = answer.flags is None or np.shape(answer.flags) == shape[:1]
+        if flags_fit and not (np.any(values < 0) or np.any(abs(sum(values.T) - 1) > 1e-3)):
+            return
+    raise BackendError(
+        f"The backend {name!r} must return a Prediction whose probabilities have the shape "
+        f"{shape} and sum to 1 in each row. Tell its authors, or choose another backend."
+    )
+
+
+def _rule_out(probabilities: Floats, column: int, rows: Mask) -> None:
+    """Share one class's probability among the others; NaN where it had all of it."""
+    rest = probabilities[rows].astype(float)
+    rest[:, column] = 0
+    with np.errstate(invalid="ignore"):
+        probabilities[rows] = rest / rest.sum(1, keepdims=True)
+
+
+def _add_answers(
+    table: QTable, classes: tuple[str, ...], probabilities: Floats, ebv: Floats, flags: Flags
+) -> QTable:
+    best = np.where(np.isnan(probabilities[:, 0]), len(classes), probabilities.argmax(1))
+    answers = [
+        Column(np.array([*classes, UNKNOWN])[best], "label", description="Most probable class"),
+        *(
+            Column(values, f"p_{name.lower()}", format=".3f", description=f"Probability of {name}")
+            for name, values in zip(classes, probabilities.T, strict=True)
+        ),
+        Column(ebv, "ebv", unit="mag", format=".3f", description="E(B-V) from Halpha/Hbeta"),
+        Column(flags, "flags", description="ClassifyFlag bits"),
+    ]
+    result = QTable(table, copy=True)
+    for column in answers:
+        # FITS does not tell upper case from lower.
+        for name in [name for name in result.colnames if name.lower() == column.name]:
+            kept = f"{name}_input"
+            while kept in result.colnames:
+                kept += "_input"
+            result.rename_column(name, kept)
+        result.add_column(column, copy=False)
+    return result

@@ -1,0 +1,63 @@
+"""The ``amortized`` backend."""
+
+from typing import Literal
+
+import numpy as np
+
+from astro_nebula.classification.flags import ClassifyFlag
+from astro_nebula.classification.network import build_network, describe, run_network
+from astro_nebula.classification.protocol import Prediction, Spectra
+from astro_nebula.classification.shares import Shares, apply_shares, as_shares, estimate_shares
+from astro_nebula.files import PathLike
+from astro_nebula.weights import SHIPPED, load_weights
+
+
+class AmortizedClassifier:
+    """One network that reads errors, upper limits and gaps, with calibrated probabilities.
+
+    Parameters
+    ----------
+    priors : dict, sequence or "estimate", optional
+        The classes' shares of the catalogue, or ``"estimate"`` to infer them from its rows. By
+        default, the shares stored with the weights.
+    weights : path, optional
+        A file from ``astro-nebula train classifier``, in place of the shipped one.
+    """
+
+    required_lines: tuple[str, ...] = ()
+
+    def __init__(
+        self, priors: Shares | Literal["estimate"] | None = None, weights: PathLike | None = None
+    ) -> None:
+        stored = load_weights(weights or SHIPPED / "amortized.safetensors", "amortized")
+        settings = stored.settings
+        self.classes = tuple(settings["classes"])
+        self.lines = tuple(settings["lines"])
+        self.threshold = settings["strangeness_threshold"]
+        self.network = build_network(len(self.classes), tuple(settings["widths"]))
+        self.network.load_state_dict(stored.tensors)
+        self.weights_digest = stored.digest
+        self.independent_rows = not (isinstance(priors, str) and priors == "estimate")
+        stated = priors is not None and self.independent_rows
+        self.shares = as_shares(priors if stated else settings["priors"], self.classes)
+
+    def predict(self, spectra: Spectra) -> Prediction:
+        """Run the network, then weigh its answers by the priors."""
+        answers = [run_network(self.network, describe(x, self.lines)) for x in spectra.chunks()]
+        probabilities, strangeness = (np.concatenate(part) for part in zip(*answers, strict=True))
+        strange = strangeness > self.threshold
+        shares = self.shares
+        if not self.independent_rows:
+            shares = estimate_shares(probabilities[~strange], shares)
+
+        # Hα and Hβ alone would only give the priors back.
+        blank = np.ones(len(spectra), bool)
+        for line in set(self.lines) - {"ha", "hb"}:
+            blank &= np.isnan(spectra.flux[line])
+        probabilities = apply_shares(probabilities, shares)
+        probabilities[blank] = np.nan
+        flags = ClassifyFlag.UNLIKE_MODELS.where(strange) | ClassifyFlag.MISSING_LINE.where(blank)
+        priors = ",".join(f"{c}={p:.4g}" for c, p in zip(self.classes, shares, strict=True))
+        return Prediction(
+            probabilities, flags, {"priors": priors, "estimated": not self.independent_rows}
+        )

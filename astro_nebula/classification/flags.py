@@ -1,0 +1,40 @@
+"""The bits of a classification's ``flags`` column."""
+
+from enum import IntFlag
+
+import numpy as np
+
+from astro_nebula.classification.lines import Flags, Mask
+
+
+class ClassifyFlag(IntFlag):
+    """Why a row is ``unknown``, or what to bear in mind about its label."""
+
+    #: A line that the backend needs was not measured. The label is ``unknown``.
+    MISSING_LINE = 1
+    #: No line reaches 3σ. The label is ``unknown``.
+    NO_SIGNAL = 2
+    #: The spectrum is unlike any model: an AGN, say, or a typing error. Distrust the label.
+    UNLIKE_MODELS = 4
+    #: [O III] is far brighter than any planetary nebula's, so that class is ruled out.
+    TOO_BRIGHT_FOR_PN = 8
+    #: Hα or Hβ is unmeasured or below 1σ, so the row is taken to be free of dust.
+    NO_DUST_CORRECTION = 16
+    #: Hα/Hβ is below 2.86, so E(B-V) is set to zero.
+    LOW_BALMER_DECREMENT = 32
+    #: A line came without an error, and was given the default one.
+    DEFAULT_ERROR = 64
+    #: One of Hβ, Hα, [O III], [N II], [S II] and [O I] has no value in this row.
+    UNMEASURED_LINE = 128
+    #: A line is an upper limit, or is fainter than its error.
+    NON_DETECTION = 256
+    #: The backend put an undetected or unmeasured line at its 1σ.
+    LINE_AT_ONE_SIGMA = 512
+    #: The backend split a blended [S II] doublet at the low-density ratio.
+    SII_SPLIT = 1024
+    #: The backend gave no answer, and no cause. The label is ``unknown``.
+    NO_ANSWER = 2048
+
+    def where(self, rows: Mask) -> Flags:
+        """Return a ``flags`` array with this bit set in `rows`."""
+        return rows * np.int32(self)

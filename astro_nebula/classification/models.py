@@ -1,0 +1,87 @@
+"""Train a classifier on the packaged grids or the user's own, and save it."""
+
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+from astro_nebula import __version__
+from astro_nebula.classification.amortized_training import train_amortized
+from astro_nebula.classification.grids import Grids, load_grids, split_by_model
+from astro_nebula.classification.shares import Shares, as_shares
+from astro_nebula.classification.training import PAPER_NOISE, noisy_ratios, train_ensemble
+from astro_nebula.exceptions import InputError
+from astro_nebula.files import PathLike, check_output
+from astro_nebula.weights import save_weights
+
+#: The default priors when the classes are these: a broad catalogue of nebulae in a galaxy.
+DEFAULT_SHARES = {"HII": 0.5, "PN": 0.35, "SNR": 0.15}
+
+
+def train_classifier(
+    output: PathLike,
+    grids: Grids | Mapping[str, Any] | None = None,
+    *,
+    backend: str = "amortized",
+    priors: Shares | None = None,
+    steps: int = 20_000,
+    noise: float = PAPER_NOISE,
+    seed: int = 0,
+    overwrite: bool = False,
+    progress: bool = True,
+) -> Path:
+    """Train a classifier, and write weights that ``classify(..., weights=output)`` reads.
+
+    Parameters
+    ----------
+    output : path
+        The ``.safetensors`` file to write. It holds the classes and settings too.
+    grids : dict or Grids, optional
+        Each class's models, as `~astro_nebula.classification.grids.load_grids` takes them. By
+        default, the packaged grids.
+    backend : {"amortized", "nn"}
+        The kind of network. ``dann`` has no weights, since it trains on the table in hand.
+    priors : dict or sequence, optional
+        For ``amortized``: the class shares to assume when the user gives none. By default they
+        are equal, unless the classes are the packaged three.
+    steps : int
+        For ``amortized``: the number of batches of 512 simulated observations.
+    noise : float
+        For ``nn``: the σ of the noise added to the models, in units of Hβ.
+    seed : int
+        Seed of the random numbers.
+    overwrite : bool
+        Whether to replace `output` if it exists.
+    progress : bool
+        Whether to show a progress bar.
+
+    Returns
+    -------
+    pathlib.Path
+        The file that was written.
+    """
+    output = check_output(output, overwrite=overwrite)
+    grids = grids if isinstance(grids, Grids) else load_grids(grids)
+    if len(grids.classes) < 2:
+        raise InputError("A classifier needs grids of two classes or more. Add another class.")
+    if steps < 1 or not noise >= 0:
+        raise InputError("`steps` must be 1 or more, and `noise` must be 0 or more.")
+    if backend == "amortized":
+        if priors is None and set(grids.classes) == DEFAULT_SHARES.keys():
+            priors = DEFAULT_SHARES
+        shares = as_shares(priors, grids.classes).tolist()
+        network, settings = train_amortized(grids, steps=steps, seed=seed, progress=progress)
+        tensors, settings = network.state_dict(), {**settings, "priors": shares, "steps": steps}
+    elif backend == "nn":
+        train, validation = split_by_model(grids, (0.8, 0.2), seed)
+        ensemble = train_ensemble(
+            noisy_ratios(train, noise, size=16_128, seed=seed),
+            noisy_ratios(validation, noise, size=4032, seed=seed),
+            seed=seed,
+            progress=progress,
+        )
+        tensors, settings = vars(ensemble), {"noise": noise}
+    else:
+        raise InputError(f"Cannot train {backend!r} ahead of time. Choose amortized or nn.")
+    record = {"classes": grids.classes, "models": len(grids), "seed": seed, "version": __version__}
+    save_weights(output, backend, tensors, {**record, **settings}, overwrite=overwrite)
+    return output

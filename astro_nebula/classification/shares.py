@@ -1,0 +1,51 @@
+"""The classes' shares of a catalogue: stating them, applying them and estimating them."""
+
+from collections.abc import Mapping, Sequence
+
+import numpy as np
+
+from astro_nebula.classification.lines import Floats
+from astro_nebula.exceptions import InputError
+
+Shares = Mapping[str, float] | Sequence[float] | Floats
+
+
+def as_shares(shares: Shares | None, classes: Sequence[str]) -> Floats:
+    """Return shares in the order of `classes`, scaled to sum to 1. None means equal shares."""
+    values: object = [1] * len(classes) if shares is None else shares
+    if isinstance(shares, Mapping):
+        named = {str(name).lower(): share for name, share in shares.items()}
+        values = [named.pop(name.lower(), np.nan) for name in classes] + list(named.values())
+    try:
+        array = np.array(values, float)
+    except (TypeError, ValueError):
+        array = np.array([])
+    if array.shape != (len(classes),) or not (array.min() >= 0 and 0 < array.sum() < np.inf):
+        raise InputError(
+            f"Cannot use the class shares {shares!r}. Give one number, 0 or more, for each of "
+            f"{', '.join(classes)}."
+        )
+    return array / array.sum()
+
+
+def apply_shares(probabilities: Floats, shares: Floats) -> Floats:
+    """Turn probabilities that assume equal shares into those for `shares`, by Bayes' rule."""
+    # The floor leaves an answer when the only class that fits is ruled out.
+    weighted = np.maximum(probabilities, 1e-30) * shares.astype(probabilities.dtype)
+    weighted /= (weighted @ np.ones(len(shares), weighted.dtype))[:, None]
+    return weighted
+
+
+def estimate_shares(probabilities: Floats, start: Floats) -> Floats:
+    """Return the most probable shares, given probabilities that assume equal ones.
+
+    This is the EM algorithm of Saerens et al. (2002), with one row a class, on average, drawn
+    from `start` added to the table, so that a short table rules no class out.
+    """
+    likelihood, shares = probabilities.astype(float) + 1e-30, start
+    for _ in range(500):
+        counts = shares * ((1 / (likelihood @ shares)) @ likelihood) + len(start) * start
+        shares, previous = counts / counts.sum(), shares
+        if np.abs(shares - previous).max() < 1e-6:
+            break
+    return shares
