@@ -13,6 +13,7 @@ from astropy.table import QTable, Table
 from astro_nebula.exceptions import InputError, NebulaWarning
 from astro_nebula.tables import read_table
 from astro_nebula.tables.line_columns import ERROR_ROLES, LINES, choose_sources
+from astro_nebula.tables.line_lists import pivot_line_list
 from astro_nebula.tables.line_values import as_booleans, as_numbers, unit_of
 
 _LOOKALIKES = {
@@ -24,6 +25,7 @@ _LOOKALIKES = {
     "oi6300": r"oi|o1|630[0-2]",
     "ha": r"656[2-5]",
 }
+_FRACTIONS = {u.percent: 0.01, u.dex: np.log(10)}
 
 
 @dataclass(frozen=True)
@@ -59,7 +61,7 @@ class LineData:
 
 def read_spectra(source: Any) -> QTable:
     """Return a path, table or DataFrame as a new QTable with one row a spectrum."""
-    return read_table(source)
+    return pivot_line_list(read_table(source))
 
 
 def extract_lines(table: Table, columns: Mapping[str, Any] | None = None) -> LineData:
@@ -83,7 +85,9 @@ def extract_lines(table: Table, columns: Mapping[str, Any] | None = None) -> Lin
     InputError
         If a column is ambiguous or unreadable.
     """
-    sources = choose_sources(table.colnames, columns)
+    # In CDS tables l_Ha marks limits with "<", but a numeric L_Ha is a luminosity.
+    names = [n for n in table.colnames if n[:2].lower() != "l_" or table[n].dtype.kind in "USOb"]
+    sources = choose_sources(names, columns)
     roles = {line: source.roles for line, source in sources.items()}
     _warn_of_lookalikes(table, {*roles, *(columns or {})})
     unit = _common_unit(table, roles)
@@ -178,8 +182,9 @@ def _read_error(
 ) -> np.ndarray:
     """Return the 1σ error in the flux's unit. One that is zero or less marks a failed fit."""
     values, unit = as_numbers(table, source, sentinel=-1).value, unit_of(table, source)
-    if role == "relerr" or unit == u.percent != flux_unit:
-        return values * np.abs(flux) * (0.01 if unit == u.percent else 1)
+    if role == "relerr" or (unit in _FRACTIONS and unit != flux_unit):
+        error = values * np.abs(flux) * _FRACTIONS.get(unit, 1)
+        return np.where((flux == 0) & (values > 0), np.nan, error)
     power = {"err": 1, "var": 2, "ivar": -2}[role]
     if power != 1:
         with np.errstate(divide="ignore"):

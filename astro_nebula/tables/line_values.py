@@ -7,11 +7,16 @@ from astropy import units as u
 from astropy.table import Table
 
 from astro_nebula.exceptions import InputError
+from astro_nebula.tables.arrow import split_mask
+from astro_nebula.tables.cells import BLANKS
 from astro_nebula.tables.line_names import split_unit
+from astro_nebula.tables.units import parse_unit
 
-SENTINELS = (-9.999, -99, -99.9, -99.99, -99.999, -999, -999.9, -999.99, -999.999, -9999, -9999.9)
-SENTINELS += (-9999.99, -99999, -99999.9, -999999, -1e30)  # type: ignore[assignment]
-BLANKS = ("", "-", "--", "---", "–", "—", "...", "…", "?", "na", "n/a", "#n/a", "null", "none")
+SENTINELS = (
+    *(-9.999, -99, -99.9, -99.99, -99.999, -999, -999.9, -999.99, -999.999, -9999, -9999.9),
+    *(-9999.99, -99999, -99999.9, -999999, -1e30, 1e20),  # NumPy fills masked values with 1e20.
+)
+_SPREADSHEET_ERRORS = ("#div/0!", "#value!", "#num!", "#ref!", "#name?", "#null!")
 _TRUE = ("true", "t", "yes", "y", "1", "1.0", "<", "<=", "≤")
 _FALSE = ("false", "f", "no", "n", "0", "0.0", "=", "nan", *BLANKS)
 _NUMBER = r"[-+]?(?:\d+\.?\d*|\.\d+)(?:e[-+]?\d+)?|[-+]?inf|nan"
@@ -31,31 +36,32 @@ def unit_of(table: Table, source: Any) -> u.UnitBase | None:
     """Return the linear unit of a column, from its heading if need be, or of a constant."""
     unit = getattr(table[source] if isinstance(source, str) else source, "unit", None)
     if unit is None and isinstance(source, str) and (text := split_unit(source)[1]):
-        unit = u.Unit(text.replace("^", "**"), parse_strict="silent")
+        unit = parse_unit(text)
     unit = getattr(unit, "physical_unit", unit)
     return None if unit is None or str(unit) == "" else unit
 
 
 def as_numbers(table: Table, source: Any, sentinel: float = np.nan) -> Numbers:
-    """Return a column or a constant as floats: NaN if masked or infinite, `sentinel` for −999."""
+    """Return a column or a constant as floats: NaN if masked, and `sentinel` if −999 or such."""
     size = len(table)
     nothing = np.broadcast_to(np.nan, size), np.broadcast_to(False, size)
     if not isinstance(source, str):
         return Numbers(np.broadcast_to(float(getattr(source, "value", source)), size), *nothing)
     column = table[source]
-    values, mask = _split_mask(column, source)
+    values, mask = _cells(column, source)
     if values.dtype.kind not in "fiu":
         values, error, limit = _parse_text(np.where(mask, "", values.astype(str)), source)
         nothing = error, limit
-    suspects = np.flatnonzero((values < -9) | (values >= 1e20) | mask)
-    odd = values[suspects].astype(float)
-    values = values.astype(float, copy=suspects.size > 0)
-    # Single precision stores -999.9 inexactly. NumPy fills masked values with 1e20.
-    is_code = np.isclose(odd[:, None], (*SENTINELS, 1e20), rtol=1e-7, atol=0).any(axis=1)
-    if suspects.size:
-        values[suspects[is_code | np.isinf(odd)]] = sentinel
+    # Single precision stores -999.9 inexactly, so the codes are compared in the column's own.
+    codes = np.array((*SENTINELS, np.inf, -np.inf), "f4" if values.dtype.char == "f" else "f8")
+    suspects = np.flatnonzero((values < -9) | (values > 9e19))
+    coded, masked = suspects[np.isin(values[suspects], codes)], mask.any()
+    values = values.astype(float, copy=bool(coded.size or masked))
+    if coded.size:
+        values[coded] = sentinel
+    if masked:
         values[mask] = np.nan
-    if isinstance(column.unit, u.FunctionUnitBase):
+    if isinstance(getattr(column, "unit", None), u.FunctionUnitBase):
         values = column.unit.to(column.unit.physical_unit, values)
     return Numbers(values, *nothing)
 
@@ -64,7 +70,7 @@ def as_booleans(table: Table, source: Any) -> np.ndarray:
     """Return where a column of marks, such as True, 1, "yes" or "<", is set."""
     if not isinstance(source, str):
         return np.broadcast_to(bool(source), len(table))
-    values, mask = _split_mask(table[source], source)
+    values, mask = _cells(table[source], source)
     if values.dtype.kind in "biuf":
         return (np.nan_to_num(values) != 0) & ~mask
     marks, rows = np.unique(np.where(mask, "", values.astype(str)), return_inverse=True)
@@ -78,21 +84,20 @@ def as_booleans(table: Table, source: Any) -> np.ndarray:
     return np.isin(marks, _TRUE)[rows]
 
 
-def _split_mask(column: Any, name: str) -> tuple[np.ndarray, np.ndarray]:
+def _cells(column: Any, name: str) -> tuple[np.ndarray, np.ndarray]:
     if column.ndim != 1:
         raise InputError(
             f"Column {name} holds several values a row. Give each line its own column."
         )
-    values = np.asarray(getattr(column, "unmasked", column))
-    return values, np.broadcast_to(getattr(column, "mask", False), values.shape)
+    return split_mask(column)
 
 
 def _parse_text(text: np.ndarray, name: str) -> Numbers:
     import pandas as pd  # Slow to import, and few tables hold their fluxes as text.
 
-    cells = pd.Series(text).str.strip().str.lower().str.replace("−", "-")
+    cells = pd.Series(text).str.normalize("NFKC").str.strip().str.lower().str.replace("−", "-")
     parts = cells.str.extract(_CELL)
-    if (bad := parts[1].isna() & ~cells.isin((*BLANKS, "<na>"))).any():
+    if (bad := parts[1].isna() & ~cells.isin((*BLANKS, *_SPREADSHEET_ERRORS))).any():
         row = int(bad.argmax())
         raise InputError(
             f"Row {row + 1} of column {name} holds {str(text[row])!r}, which is not a number. "

@@ -1,0 +1,56 @@
+"""Move columns between Astropy and Arrow, whose parsers and writers are far quicker."""
+
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+from astropy.table import Column, MaskedColumn
+
+_MAX_PADDING = 2**28
+
+
+def split_mask(column: Any) -> tuple[np.ndarray, np.ndarray]:
+    """Return the bare values and the mask of any kind of column."""
+    values = np.asarray(getattr(column, "unmasked", column))
+    return values, np.broadcast_to(getattr(column, "mask", False), values.shape)
+
+
+def from_arrow(cells: pa.ChunkedArray) -> Column:
+    """Return an Arrow column as a Column, masked if it has nulls."""
+    if pa.types.is_dictionary(cells.type):
+        cells = cells.cast(cells.type.value_type)
+    if pa.types.is_null(cells.type) or pa.types.is_decimal(cells.type):
+        cells = cells.cast(pa.float64())
+    mask = cells.is_null().to_numpy() if cells.null_count else None
+    if cells.type in (pa.string(), pa.large_string()):
+        values = _text_array(cells.fill_null(""))
+    elif cells.null_count and (pa.types.is_integer(cells.type) or cells.type == pa.bool_()):
+        values = cells.fill_null(pa.scalar(0).cast(cells.type)).to_numpy()
+    else:
+        values = cells.to_numpy()
+    values = np.require(values, requirements="W")
+    return (
+        Column(values, copy=False) if mask is None else MaskedColumn(values, mask=mask, copy=False)
+    )
+
+
+def _text_array(cells: pa.ChunkedArray) -> np.ndarray:
+    lengths = pc.utf8_length(cells)
+    width = pc.max(lengths).as_py() or 1
+    # NumPy pads every string to the longest, so one long remark could fill the memory.
+    if width * len(cells) > _MAX_PADDING + 4 * (pc.sum(lengths).as_py() or 0):
+        return cells.to_numpy()
+    return cells.to_numpy().astype(f"U{width}")
+
+
+def to_arrow(column: Any) -> pa.Array:
+    """Return a one-dimensional column as an Arrow array, null where it is masked."""
+    values, mask = split_mask(column)
+    values = values.astype(values.dtype.newbyteorder("="), copy=False)
+    if values.dtype.kind not in "biufUSO" or values.dtype in (np.float16, np.longdouble):
+        values = values.astype(str)
+    elif values.dtype.kind == "O":
+        values = np.frompyfunc(str, 1, 1)(values)
+    text = pa.string() if values.dtype.kind in "USO" else None
+    return pa.array(values, text, mask=np.array(mask) if mask.any() else None)

@@ -1,0 +1,105 @@
+"""Read and write FITS tables, whose headers hold only ASCII."""
+
+import re
+import warnings
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from astropy.io import fits
+from astropy.table import Column, MaskedColumn, Table
+
+from astro_nebula.exceptions import InputError
+from astro_nebula.tables.limits import check_size
+
+TABLE_HDUS = (fits.BinTableHDU, fits.TableHDU)
+
+
+def read_fits(path: Path, extension: str | None) -> Table:
+    """Read the table that `extension` names or numbers, or else the file's only table."""
+    with fits.open(path, memmap=False, character_as_bytes=True) as hdus:
+        return read_hdu(choose_hdu(hdus, extension, path.name))
+
+
+def choose_hdu(hdus: fits.HDUList, extension: str | None = None, name: str = "file.fits") -> Any:
+    """Return one table HDU, never choosing silently among several."""
+    tables = {index: hdu for index, hdu in enumerate(hdus) if isinstance(hdu, TABLE_HDUS)}
+    if not tables:
+        raise InputError("it holds no table. Maps of lines are read by `astro-nebula maps`.")
+    chosen = [
+        hdu
+        for index, hdu in tables.items()
+        if extension is None or extension.upper() in (str(index), hdu.name.upper())
+    ]
+    if len(chosen) != 1:
+        listing = ", ".join(f"{index} {hdu.name}".strip() for index, hdu in tables.items())
+        raise InputError(
+            f"its tables are in extensions {listing}. Name one, as in '{name}[{min(tables)}]'."
+        )
+    return chosen[0]
+
+
+def read_hdu(hdu: Any) -> Table:
+    """Read a table HDU, once its header shows that it is within the limits."""
+    width, rows, columns = (hdu.header[key] for key in ("NAXIS1", "NAXIS2", "TFIELDS"))
+    check_size("the table", rows=rows, columns=columns, size=rows * width)
+    table = Table.read(hdu, format="fits", unit_parse_strict="silent")
+    for name, column in list(table.columns.items()):
+        if isinstance(column, Column) and column.dtype.kind == "S":
+            table[name] = _recode(column, np.strings.decode, str)
+    table.rename_columns(table.colnames, [_unescape(name) for name in table.colnames])
+    table.meta = {_unescape(key): _unescape(value) for key, value in table.meta.items()}
+    return table
+
+
+def write_fits(table: Table, path: Path) -> None:
+    """Write a binary table. Text is UTF-8; in the header, what is not ASCII is escaped."""
+    table = table.copy(copy_data=False)
+    meta, table.meta = table.meta, {}
+    for name, column in list(table.columns.items()):
+        if isinstance(column, Column) and column.dtype.kind in "UOM":
+            table[name] = _recode(column.astype(str), np.strings.encode, bytes)
+        elif isinstance(column, MaskedColumn) and _lacks_null(column):
+            table[name] = column.copy()
+            table[name].info.serialize_method["fits"] = "data_mask"
+    table.rename_columns(table.colnames, [_escape(name) for name in table.colnames])
+    for key, value in meta.items():
+        if key in ("comments", "HISTORY"):
+            table.meta[key] = [_escape(line) for line in np.atleast_1d(value)]
+        else:
+            # HIERARCH keeps a key's length and its case.
+            keyword = key if re.fullmatch(r"[A-Z0-9_-]{1,8}", str(key)) else f"HIERARCH {key}"
+            plain = isinstance(value, int | float | np.number) and np.isfinite(float(value))
+            table.meta[_escape(keyword).replace("=", " ")] = value if plain else _escape(value)
+    with warnings.catch_warnings():
+        # Astropy restores such a unit from the comments that it writes.
+        warnings.filterwarnings("ignore", "The unit .* could not be saved in native FITS format")
+        warnings.filterwarnings("ignore", "It is strongly recommended that column names")
+        table.write(path, format="fits")
+
+
+def _lacks_null(column: MaskedColumn) -> bool:
+    """Tell whether FITS has no value left with which to mark this column's masked cells."""
+    if column.dtype.kind in "iu" and column.dtype.itemsize >= 4:
+        return bool(np.ma.filled(column == column.fill_value, False).any())
+    return column.dtype.kind in "biu"
+
+
+def _recode(column: Column, convert: Any, kind: type) -> Column:
+    values = np.asarray(column)
+    codes = np.ascontiguousarray(values).view(np.uint8 if kind is str else np.uint32)
+    # A cast is many times quicker than a codec, but it knows only ASCII.
+    values = convert(values, "utf-8", "replace") if (codes > 127).any() else values.astype(kind)
+    if isinstance(column, MaskedColumn):
+        return MaskedColumn(values, mask=column.mask, description=column.description, fill_value="")
+    return Column(values, description=column.description)
+
+
+def _escape(text: object) -> str:
+    return re.sub(r"[^ -~]", lambda match: f"&#{ord(match[0])};", str(text))
+
+
+def _unescape(value: Any) -> Any:
+    if not isinstance(value, str):
+        return value
+    return re.sub(r"&#(\d{1,6});", lambda match: chr(int(match[1])), value)
