@@ -8,7 +8,7 @@ from typing import Any
 
 import torch
 from safetensors import SafetensorError, safe_open
-from safetensors.torch import save_file
+from safetensors.torch import save
 
 from astro_nebula.exceptions import InputError
 from astro_nebula.files import PathLike, atomic_output
@@ -49,7 +49,7 @@ def save_weights(
     record = {"format_version": FORMAT_VERSION, "kind": kind, "settings": settings}
     tensors = {name: tensor.detach().cpu().contiguous() for name, tensor in tensors.items()}
     with atomic_output(path, overwrite=overwrite) as scratch:
-        save_file(tensors, scratch, {"astro_nebula": json.dumps(record)})
+        scratch.write_bytes(save(tensors, {"astro_nebula": json.dumps(record)}))
 
 
 def load_weights(path: PathLike, kind: str) -> Weights:

@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 
 import torch
+import torch.nn.functional as F
 from torch import Tensor
 
 from astro_nebula.detection.simulate.canvas import (
@@ -16,7 +17,7 @@ from astro_nebula.detection.simulate.canvas import (
 )
 from astro_nebula.detection.simulate.continuum import positions
 from astro_nebula.detection.simulate.draws import Draws
-from astro_nebula.detection.simulate.morphology import bounds, isophote, nebula_shapes
+from astro_nebula.detection.simulate.morphology import SIDE, bounds, isophote, nebula_shapes
 from astro_nebula.detection.simulate.optics import seeing_area
 from astro_nebula.detection.simulate.recipe import Recipe
 
@@ -50,10 +51,14 @@ def observed_stamps(draw: Draws, diameter: Tensor, fwhm: Tensor) -> tuple[Tensor
     stamps = nebula_shapes(draw)
     box = bounds(isophote(stamps))
     extent = (box[..., 2:] - box[..., :2]).amax(-1)
-    zoom = diameter / extent
+    zoom = torch.maximum(diameter / extent, (diameter + 4 * fwhm) / SIDE)  # room for the seeing
+    shrink = (zoom * extent / diameter).view(-1, 1, 1) * torch.eye(2, 3, device=draw.device)
+    flat = stamps.view(-1, 1, SIDE, SIDE)
+    grid = F.affine_grid(shrink, list(flat.shape), align_corners=False)
+    stamps = F.grid_sample(flat, grid, align_corners=False).view_as(stamps)
     sigma = (fwhm * SIGMA_PER_FWHM / zoom)[..., None, None]
     stamps = (0.85 * blur(stamps, 0.95 * sigma) + 0.15 * blur(stamps, 1.8 * sigma)).clamp(min=0)
-    stamps = (stamps - stamps[..., 0, :].amax(-1)[..., None, None]).clamp(min=0)  # no square edge
+    stamps = (stamps - stamps[..., 0, :].mean(-1)[..., None, None]).clamp(min=0)  # no square edge
     inside = isophote(stamps)
     mean = (stamps * inside).sum((-2, -1)) / inside.sum((-2, -1))
     return stamps / mean[..., None, None], inside, zoom

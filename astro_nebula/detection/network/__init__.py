@@ -1,0 +1,1 @@
+"""A Swin Mask R-CNN whose proposal and RoI stages work on a whole batch at once."""

@@ -1,0 +1,1 @@
+"""Train the detector on simulations, and fine-tune it on labelled frames."""

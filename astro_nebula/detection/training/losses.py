@@ -1,0 +1,97 @@
+"""The Mask R-CNN losses, on padded batches so that no step waits for the device."""
+
+import torch
+import torch.nn.functional as F
+from torch import Tensor
+from torchvision.ops import sigmoid_focal_loss
+
+from astro_nebula.detection.network import boxes
+from astro_nebula.detection.network.model import MaskRCNN
+from astro_nebula.detection.network.proposals import ANCHOR, Anchors
+from astro_nebula.detection.network.roi_heads import CROP, Verdicts, align
+from astro_nebula.detection.simulate.draws import Draws
+from astro_nebula.detection.tiles import EMPTY, IGNORED, Tiles
+
+PROPOSALS = 16  # a tile; most are the first stage's worst mistakes, which the second must learn
+JITTERED = 6  # true boxes a tile, so that the heads learn before the proposals are any good
+JITTERED_WEIGHT = 0.3  # their class counts for less: a search is not told where to look
+
+
+def _mean(values: Tensor, weights: Tensor) -> Tensor:
+    return (values * weights).sum() / weights.sum().clamp(min=1)
+
+
+def proposal_losses(anchors: Anchors, tiles: Tiles) -> dict[str, Tensor]:
+    """Ask for the cells at an object's centre, on the levels that suit its size."""
+    size, stride = boxes.sizes(tiles.boxes).mT, anchors.strides  # (batch, 1, slot), (cell, 1)
+    gap = (anchors.centres[:, None] - boxes.centres(tiles.boxes)[:, None]).abs().amax(3)
+    suits = (size > 2 * stride) | (stride == stride[0])
+    suits = suits & ((size < 5 * stride) | (stride == stride[-1]))
+    kinds = tiles.kinds[:, None]
+    wanted = suits & (kinds > EMPTY) & (gap < torch.maximum(0.75 * stride, 0.12 * size))
+    tolerated = (kinds != EMPTY) & (gap < 0.25 * size + stride) & (size < 14 * stride)
+    tolerated = tolerated & (size > stride / 2)
+    positive = wanted.any(2)
+    slot = gap.where(wanted, torch.inf).argmin(2)
+    target = boxes.encode(
+        tiles.boxes.take_along_dim(slot[..., None], 1), anchors.centres, ANCHOR * stride
+    )
+    objectness = sigmoid_focal_loss(anchors.logits, positive.float(), alpha=-1)
+    objectness = (objectness * (positive | ~tolerated.any(2))).sum() / positive.sum().clamp(min=1)
+    return {
+        "objectness": 2 * objectness,
+        "proposal_box": _mean((anchors.deltas - target).abs().sum(2), positive),
+    }
+
+
+def _jittered_truth(draw: Draws, tiles: Tiles) -> Tensor:
+    draw = draw.each(len(tiles.boxes), JITTERED)
+    slot = (draw.uniform(0, 1, tiles.kinds.shape[1]) + (tiles.kinds[:, None] > EMPTY)).argmax(2)
+    truth = tiles.boxes.take_along_dim(slot[..., None], 1)
+    deltas = draw.log_uniform(0.02, 0.25, 1) * draw.normal(1, 4)
+    deltas[..., :2] /= 2
+    return boxes.decode(deltas, boxes.centres(truth), boxes.sizes(truth).clamp(3, 400))
+
+
+def roi_losses(
+    verdicts: Verdicts, rois: Tensor, image: Tensor, tiles: Tiles
+) -> tuple[dict[str, Tensor], Tensor]:
+    """Return the heads' losses, and each tile's worst false detection."""
+    overlap = boxes.square_iou(rois[:, :, None], tiles.boxes[:, None])
+    best, slot = (overlap * (tiles.kinds[:, None] > EMPTY)).max(2)
+    truth = tiles.boxes.take_along_dim(slot[..., None], 1)
+    # The class answers the user's question: is the box that comes out right?
+    right = (best > 0.2) & (boxes.square_iou(verdicts.boxes.view_as(rois), truth) >= 0.5)
+    kinds = tiles.kinds.gather(1, slot).where(right, EMPTY)
+    weight = (right | ((overlap * (tiles.kinds[:, None] == IGNORED)).amax(2) < 0.25)).float()
+    weight[:, PROPOSALS:] *= JITTERED_WEIGHT
+    errors = F.cross_entropy(verdicts.logits, kinds.flatten(), reduction="none").view_as(weight)
+
+    target = boxes.encode(truth, boxes.centres(rois), boxes.sizes(rois))
+    footprints = align(tiles.footprints.float(), image, verdicts.crops, CROP)
+    masks = F.binary_cross_entropy_with_logits(
+        verdicts.masks, footprints.clamp(0, 1), reduction="none"
+    )
+    losses = {
+        "class": 4 * _mean(errors, weight),
+        "box": 2 * _mean((verdicts.deltas.view_as(target) - target).abs().sum(2), best > 0.25),
+        "mask": 2 * _mean(masks.mean((1, 2, 3)), (best > 0.5).flatten()),
+    }
+    return losses, (errors.detach() * weight * (best < 0.2)).amax(1)
+
+
+def training_losses(
+    model: MaskRCNN, images: Tensor, tiles: Tiles, draw: Draws
+) -> tuple[dict[str, Tensor], Tensor]:
+    """Return the named losses of a batch, and each tile's worst false detection."""
+    if model.backbone.square_boxes:
+        tiles = tiles._replace(
+            boxes=boxes.around(boxes.centres(tiles.boxes), boxes.sizes(tiles.boxes))
+        )
+    features, anchors = model(images)
+    rois = torch.cat([anchors.best(PROPOSALS)[1], _jittered_truth(draw, tiles)], 1)
+    rois = boxes.around(boxes.centres(rois), boxes.extents(rois).clamp(2, max(images.shape[2:])))
+    image = torch.arange(len(rois), device=rois.device).repeat_interleave(rois.shape[1])
+    verdicts = model.heads(images, features, image, rois.flatten(0, 1))
+    losses, worst = roi_losses(verdicts, rois, image, tiles)
+    return proposal_losses(anchors, tiles) | losses, worst
