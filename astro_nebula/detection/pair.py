@@ -83,6 +83,11 @@ class Pair:
             return None
         return np.sqrt(abs(np.linalg.det(self.wcs.pixel_scale_matrix))) * 3600 * u.arcsec
 
+    @property
+    def pixel_area(self) -> u.Quantity:
+        """The area of a pixel on the sky, or one pixel without a WCS."""
+        return 1 * u.pix if self.pixel_scale is None else self.pixel_scale**2
+
     def cutouts(self, x: float, y: float, size: int) -> NDArray[np.float32]:
         """Return Hα, r and their difference around a position, for display.
 

@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 
 from astro_nebula.detection import footprints
 from astro_nebula.detection.pair import Pair
+from astro_nebula.detection.pictures import plot_detections
 from astro_nebula.detection.protocol import Candidate
 from astro_nebula.detection.zero_points import FluxScale
 from astro_nebula.images import RegionTable, ellipse_columns, label_region
@@ -88,7 +89,7 @@ class Detections(RegionTable):
         return SegmentationImage(labels)
 
     def plot(self, *, max_cutouts: int = 12) -> "Figure":
-        """Draw the field with every object marked, above Hα, r and difference cut-outs.
+        """Draw the field with every object marked, beside Hα, r and difference cut-outs.
 
         Parameters
         ----------
@@ -99,8 +100,6 @@ class Detections(RegionTable):
         -------
         matplotlib.figure.Figure
         """
-        from astro_nebula.detection.pictures import plot_detections
-
         return plot_detections(self, max_cutouts)
 
 
@@ -112,9 +111,7 @@ def build_table(
     ellipse = ellipse_columns(*(rows[name] for name in names), wcs=pair.wcs)
     columns: dict[str, Any] = {"id": np.arange(1, len(rows) + 1)}
     columns |= {name: ellipse.pop(name) for name in ("coord", "x", "y") if name in ellipse}
-    pixel_area = 1 * u.pix
     if pair.pixel_scale is not None:
-        pixel_area = pair.pixel_scale**2
         columns["diameter"] = rows["diameter"] * pair.pixel_scale
     columns |= {
         "diameter_pix": rows["diameter"],
@@ -123,8 +120,8 @@ def build_table(
         "flags": rows["flags"],
         "flux": rows["flux"] * scale.per_count,
         "flux_err": rows["flux_err"] * scale.per_count,
-        "surface_brightness": rows["brightness"] * scale.per_count / pixel_area,
-        "surface_brightness_err": rows["brightness_err"] * scale.per_count / pixel_area,
+        "surface_brightness": rows["brightness"] * scale.per_count / pair.pixel_area,
+        "surface_brightness_err": rows["brightness_err"] * scale.per_count / pair.pixel_area,
     }
     if scale.zero_point is not None:
         flux = np.where(rows["flux"] > 0, rows["flux"], np.nan)

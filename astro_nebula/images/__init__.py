@@ -1,11 +1,17 @@
-"""Read images and write regions: the one place where either is done."""
+"""Read and write images and regions: the one place where either is done."""
 
 from astro_nebula.images.frame import MAX_PIXELS, Frame
 from astro_nebula.images.headers import ImageInfo, band_of, list_images, read_wcs
 from astro_nebula.images.reading import read_frame
-from astro_nebula.images.region_files import REGION_SUFFIXES, write_regions
+from astro_nebula.images.region_files import (
+    REGION_SUFFIXES,
+    read_regions,
+    region_text,
+    write_regions,
+)
 from astro_nebula.images.region_table import RegionTable
 from astro_nebula.images.shapes import ellipse_columns, ellipse_regions, label_region
+from astro_nebula.images.writing import check_image_output, write_image
 
 __all__ = [
     "MAX_PIXELS",
@@ -14,11 +20,15 @@ __all__ = [
     "ImageInfo",
     "RegionTable",
     "band_of",
+    "check_image_output",
     "ellipse_columns",
     "ellipse_regions",
     "label_region",
     "list_images",
     "read_frame",
+    "read_regions",
     "read_wcs",
+    "region_text",
+    "write_image",
     "write_regions",
 ]

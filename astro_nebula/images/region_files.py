@@ -1,10 +1,14 @@
-"""Write regions for DS9 and CASA."""
+"""Read and write the region files of DS9 and CASA."""
 
 import copy
 import re
+import warnings
 from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
+
+from astropy import units as u
+from astropy.utils.exceptions import AstropyUserWarning
 
 from astro_nebula.exceptions import InputError
 from astro_nebula.files import PathLike, atomic_output
@@ -40,10 +44,8 @@ def write_regions(regions: Iterable[Any], path: PathLike, *, overwrite: bool = F
     """
     from regions import PixelRegion, Regions
 
-    form = REGION_SUFFIXES.get(Path(path).suffix.lower())
-    if form is None:
-        raise InputError(f"{path} is no region file's name. End it with .reg (DS9) or .crtf.")
-    safe = [_with_safe_labels(region, form) for region in regions]
+    form = _format_of(path)
+    safe = [_writable(region, form) for region in regions]
     if form == "crtf" and any(isinstance(region, PixelRegion) for region in safe):
         raise InputError(
             "CRTF holds sky regions only, and the image has no WCS. Write a .reg file instead."
@@ -53,16 +55,52 @@ def write_regions(regions: Iterable[Any], path: PathLike, *, overwrite: bool = F
         scratch.write_text(text, encoding="utf-8")
 
 
-def _with_safe_labels(region: Any, form: str) -> Any:
-    def clean(text: object) -> str:
-        return re.sub(r"[\s\x00-\x1f]+", " ", str(text)).translate(_LOOKALIKES[form])
+def read_regions(path: PathLike) -> list[Any]:
+    """Read a DS9 (``.reg``, ``.ds9``) or CRTF (``.crtf``) file."""
+    from regions import Regions
+
+    form = _format_of(path)
+    try:
+        text = Path(path).expanduser().read_text("utf-8-sig", errors="replace")
+        # DS9 saves pixel regions as "physical" by default, which regions would skip.
+        text = re.sub(r"^\s*physical\b", "image", text, flags=re.MULTILINE)
+        with warnings.catch_warnings():
+            warnings.simplefilter("error", AstropyUserWarning)  # It skips lines with a warning.
+            warnings.filterwarnings("ignore", ".*(compass|ruler|vector|projection)")
+            return list(Regions.parse(text, format=form))
+    except Exception as error:  # Each format's parser has its own.
+        raise InputError(
+            f"Cannot read regions from {path} ({error}). Save them as circles, ellipses, boxes "
+            "or polygons, in image or sky coordinates."
+        ) from error
+
+
+def region_text(text: object, form: str = "ds9") -> str:
+    """Return `text` with lookalikes for what a ``"ds9"`` or ``"crtf"`` file would act on."""
+    return re.sub(r"[\s\x00-\x1f]+", " ", str(text)).translate(_LOOKALIKES[form])
+
+
+def _format_of(path: PathLike) -> str:
+    form = REGION_SUFFIXES.get(Path(path).suffix.lower())
+    if form is None:
+        raise InputError(f"{path} is no region file's name. End it with .reg (DS9) or .crtf.")
+    return form
+
+
+def _writable(region: Any, form: str) -> Any:
+    """Return a copy of a region that a format can hold."""
+    from regions import EllipseSkyRegion
 
     meta = region.meta.copy()
     for key in ("text", "label"):
         if key in meta:
-            meta[key] = clean(meta[key])
+            meta[key] = region_text(meta[key], form)
     if "tag" in meta:
-        meta["tag"] = [clean(tag) for tag in meta["tag"]]
+        meta["tag"] = [region_text(tag, form) for tag in meta["tag"]]
     region = copy.copy(region)
     region.meta = meta
+    if form == "crtf" and isinstance(region, EllipseSkyRegion) and region.width > region.height:
+        # CRTF wants the major axis first, and regions writes the height first.
+        region.width, region.height = region.height, region.width
+        region.angle = region.angle - 90 * u.deg
     return region

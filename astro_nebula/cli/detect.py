@@ -1,0 +1,169 @@
+"""``astro-nebula detect``, and the options that every command that searches frames shares."""
+
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+import click
+
+from astro_nebula.cli import options
+from astro_nebula.cli.crossmatch import radius
+
+_SEARCH_OPTIONS = (
+    click.option("--backend", default="swin", show_default=True, help="The detector to use."),
+    click.option(
+        "--threshold",
+        type=click.FloatRange(0, 1),
+        help="The lowest score to accept.  [default: the backend's]",
+    ),
+    options.weights,
+    options.device,
+    click.option("--refine/--no-refine", default=True, help="Correct r's WCS from the stars."),
+)
+_PHOTOMETRY_OPTIONS = (
+    click.option(
+        "--leak",
+        type=float,
+        help="The share of a line's light in the scaled r frame.  [default: 0.07]",
+    ),
+    click.option(
+        "--zero-point",
+        metavar="VALUE",
+        callback=lambda _context, _option, text: _zero_point(text),
+        help="The magnitude of one Hα count, or its flux, as in '3e-18 erg/(s cm2)'.",
+    ),
+    click.option("--filter-width", type=float, help="The Hα filter's width in Å, for line fluxes."),
+)
+
+
+def _together(decorators: tuple[Callable[..., Any], ...]) -> Callable[..., Any]:
+    def decorate(function: Callable[..., Any]) -> Callable[..., Any]:
+        for decorator in reversed(decorators):
+            function = decorator(function)
+        return function
+
+    return decorate
+
+
+search_options = _together(_SEARCH_OPTIONS)
+photometry_options = _together(_PHOTOMETRY_OPTIONS)
+
+
+def given(settings: dict[str, Any]) -> dict[str, Any]:
+    """Return the options that have a value, so that the library's defaults hold for the rest."""
+    return {name: value for name, value in settings.items() if value is not None}
+
+
+def _zero_point(text: str | None) -> Any:
+    if text is None:
+        return None
+    from astropy import units as u
+
+    try:
+        value = u.Quantity(text.replace("ABmag", "mag(AB)"), subok=True)
+    except (TypeError, ValueError) as error:
+        raise click.BadParameter(f"{text!r} is no number, with or without a unit.") from error
+    return value.value if value.unit == u.one else value
+
+
+@click.command("detect")
+@click.argument("halpha")
+@click.argument("r", nargs=-1, required=True)
+@click.option(
+    "-o",
+    "--output",
+    "outputs",
+    type=options.FILE,
+    multiple=True,
+    help="A table (.ecsv, .fits, ...), regions (.reg, .crtf) or a picture (.png, .pdf). "
+    "May be repeated.  [default: print the table]",
+)
+@search_options
+@photometry_options
+@click.option(
+    "--shape",
+    type=click.Choice(["ellipse", "outline", "box"]),
+    default="ellipse",
+    show_default=True,
+    help="What to write to region files.",
+)
+@click.option("--segmentation", type=options.FILE, help="Also write a FITS image of the ids.")
+@click.option(
+    "--match",
+    metavar="CATALOGUE",
+    help="Match against a file with positions, or download 'hash' or 'vizier:ID' from VizieR.",
+)
+@radius
+@options.overwrite
+def command(
+    halpha: str,
+    r: tuple[str, ...],
+    outputs: tuple[Path, ...],
+    shape: str,
+    segmentation: Path | None,
+    match: str | None,
+    radius: float,
+    overwrite: bool,
+    **settings: Any,
+) -> None:
+    """Find nebulae in an Hα frame and its r frame.
+
+    Name an extension as in 'run.fits[2]'. Give several r frames if each covers part of HALPHA.
+    """
+    from astro_nebula.images import REGION_SUFFIXES, check_image_output, write_image, write_regions
+    from astro_nebula.plotting import PICTURE_SUFFIXES, save_figure
+    from astro_nebula.tables import check_table_output
+
+    pictures = [path for path in outputs if path.suffix.lower() in PICTURE_SUFFIXES]
+    regions = [path for path in outputs if path.suffix.lower() in REGION_SUFFIXES]
+    tables = [path for path in outputs if path not in (*pictures, *regions)]
+    protect_inputs([*outputs, segmentation], [halpha, *r, match], overwrite)
+    for path in tables:
+        check_table_output(path, overwrite=overwrite)
+    if segmentation:
+        check_image_output(segmentation, overwrite=overwrite)
+
+    found = _search(halpha, list(r), match, radius, given(settings))
+    # Regions go first: they alone can be refused, and then nothing has been written.
+    for path in sorted(regions, key=lambda path: path.suffix.lower() != ".crtf"):
+        shapes = {"ellipse": "regions", "outline": "outlines", "box": "boxes"}[shape]
+        write_regions(getattr(found, shapes), path, overwrite=overwrite)
+    for path in tables:
+        found.write(path, overwrite=overwrite)
+    for path in pictures:
+        save_figure(found.plot(), path, overwrite=overwrite)
+    if segmentation:
+        labels = found.segmentation_image().data
+        write_image(labels, found.pair.wcs, segmentation, overwrite=overwrite)
+
+    if not outputs:
+        click.echo("\n".join(found.table.pformat(max_lines=-1, max_width=-1)))
+    nebulae = int((found.table["kind"] == "nebula").sum())
+    written = ", ".join(str(path) for path in (*outputs, segmentation) if path)
+    summary = f"Found {nebulae} resolved and {len(found) - nebulae} unresolved."
+    click.echo(f"{summary} Wrote {written}." if written else summary)
+
+
+def protect_inputs(outputs: list[Path | None], inputs: list[Any], overwrite: bool) -> None:
+    """Refuse, before any work, outputs that exist, are named twice, or are inputs."""
+    from astro_nebula.files import check_output
+
+    used = {Path(str(name).partition("[")[0]).expanduser().resolve() for name in inputs if name}
+    for path in filter(None, outputs):
+        if (resolved := path.expanduser().resolve()) in used:
+            raise click.UsageError(f"{path} is an input, or is named twice. Choose another name.")
+        check_output(path, overwrite=overwrite)
+        used.add(resolved)
+
+
+def _search(
+    halpha: str, r: list[str], match: str | None, radius: float, settings: dict[str, Any]
+) -> Any:
+    from astro_nebula.detection.api import detect
+
+    found = detect(halpha, r, **settings)
+    if match is None:
+        return found
+    from astro_nebula.catalogues import crossmatch
+
+    return found.with_table(crossmatch(found, match, radius=f"{radius} arcsec"))

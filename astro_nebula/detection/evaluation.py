@@ -1,0 +1,192 @@
+"""Score detections against known nebulae, with square boxes that must overlap by half."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+from itertools import repeat
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+from astropy.table import QTable, vstack
+from numpy.typing import NDArray
+
+from astro_nebula.detection.pictures import make_cutout
+from astro_nebula.detection.results import Detections
+from astro_nebula.detection.truth import load_truth, read_truth
+from astro_nebula.exceptions import InputError
+from astro_nebula.plotting.detection_scores import plot_precision_recall
+from astro_nebula.plotting.detections import Cutout, plot_cutouts
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
+
+MIN_IOU = 0.5
+_SHEET_LENGTH = 24
+_PLACE = ["x", "y", "diameter_pix"]
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Evaluation:
+    """How well the resolved nebulae were found. Point sources are not scored.
+
+    Attributes
+    ----------
+    threshold : float
+        The score at which `precision`, `recall`, `misses` and `false_detections` are taken.
+    detections : astropy.table.QTable
+        Each scored detection by falling score: its ``frame``, ``id``, place and ``score``, whether
+        it is ``correct``, and the ``precision`` and ``recall`` if the list ended there.
+    truth : astropy.table.QTable
+        Each known nebula, with the ``score`` of the detection that matched it, or NaN.
+    """
+
+    threshold: float
+    detections: QTable
+    truth: QTable
+    _miss_cutouts: list[Cutout]
+    _false_cutouts: list[Cutout]
+
+    @property
+    def ap50(self) -> float:
+        """The area under the precision–recall curve, made monotonic as in PASCAL VOC."""
+        envelope = np.maximum.accumulate(self.detections["precision"].data[::-1])[::-1]
+        return float(envelope[self.detections["correct"]].sum() / len(self.truth))
+
+    @property
+    def recall(self) -> float:
+        """The share of the known nebulae that were found."""
+        return 1 - len(self.misses) / len(self.truth)
+
+    @property
+    def precision(self) -> float:
+        """The share of the detections that are known nebulae; NaN if there are none."""
+        correct = self.detections["correct"][self.detections["score"] >= self.threshold]
+        return float(correct.mean()) if len(correct) else np.nan
+
+    @property
+    def misses(self) -> QTable:
+        """The rows of `truth` that were not found."""
+        return self.truth[~(self.truth["score"] >= self.threshold)]
+
+    @property
+    def false_detections(self) -> QTable:
+        """The rows of `detections` that match no known nebula."""
+        rows = self.detections
+        return rows[~rows["correct"] & (rows["score"] >= self.threshold)]
+
+    def __repr__(self) -> str:
+        return (
+            f"AP50 {self.ap50:.3f} on {len(self.truth)} nebulae. At a score of {self.threshold:g}: "
+            f"recall {self.recall:.3f} ({len(self.misses)} missed), "
+            f"precision {self.precision:.3f} ({len(self.false_detections)} false)."
+        )
+
+    def plot(self) -> "Figure":
+        """Draw the precision–recall curve."""
+        return plot_precision_recall(self.detections, self.threshold, self.ap50)
+
+    def plot_misses(self) -> "Figure":
+        """Draw a sheet of the first 24 misses."""
+        return plot_cutouts(self._miss_cutouts, f"Missed nebulae: {len(self.misses)}")
+
+    def plot_false_detections(self) -> "Figure":
+        """Draw a sheet of the 24 false detections that score highest."""
+        return plot_cutouts(self._false_cutouts, f"False detections: {len(self.false_detections)}")
+
+
+def evaluate(
+    found: Detections | Iterable[Detections], truth: Any, *, threshold: float = 0.5
+) -> Evaluation:
+    """Compare what `detect` found with what is known.
+
+    A detection is correct if its square box and a known nebula's have an intersection over union
+    of 0.5 or more, and no detection of higher score has claimed that nebula. One that lies on a
+    known object of the kind ``point`` or ``ignored`` counts neither way.
+
+    Parameters
+    ----------
+    found : Detections or iterable of Detections
+        One result for each pair of frames. For a complete curve, search with a low threshold,
+        such as 0.02. A generator keeps only one pair in memory.
+    truth : path, regions.Regions, Table, or a list of them
+        What `read_truth` takes: one for all the frames, or a list with one for each.
+    threshold : float, optional
+        The score at which to count precision and recall.
+
+    Returns
+    -------
+    Evaluation
+    """
+    if not 0 <= threshold <= 1:
+        raise InputError(f"threshold is {threshold}. Give a score from 0 to 1.")
+    results = [found] if isinstance(found, Detections) else found
+    one_each = isinstance(truth, list) and bool(truth) and not hasattr(truth[0], "visual")
+    sources = iter(truth) if one_each else repeat(load_truth(truth))
+    mismatch = InputError("Give one list of known nebulae, or one for each pair of frames.")
+    claims, known, misses, false = [], [], [], []
+    for frame, result in enumerate(results):
+        if (source := next(sources, None)) is None:
+            raise mismatch
+        claimed, nebulae = _match(result, read_truth(source, result.pair))
+        for table, tables in ((claimed, claims), (nebulae, known)):
+            table.add_column(np.full(len(table), frame), name="frame", index=0)
+            tables.append(table)
+        missed = nebulae[~(nebulae["score"] >= threshold)][: _SHEET_LENGTH - len(misses)]
+        misses += [_cutout(result, row) for row in missed]
+        wrong = claimed[~claimed["correct"] & (claimed["score"] >= threshold)][:_SHEET_LENGTH]
+        false += [(row["score"], _cutout(result, row)) for row in wrong]
+        false = sorted(false, key=lambda entry: -entry[0])[:_SHEET_LENGTH]
+    if one_each and next(sources, None) is not None:
+        raise mismatch
+    if not sum(map(len, known)):
+        raise InputError(
+            "No known nebula with a diameter lies on the frames, so there is nothing to score. "
+            "Give regions, or a table with positions and a diameter or MajDiam column."
+        )
+
+    detections, nebulae = vstack(claims), vstack(known)
+    detections = detections[np.argsort(-detections["score"], kind="stable")]
+    right = np.cumsum(detections["correct"])
+    detections["precision"] = right / np.arange(1, len(right) + 1)
+    detections["recall"] = right / len(nebulae)
+    return Evaluation(threshold, detections, nebulae, misses, [cutout for _, cutout in false])
+
+
+def square_iou(one: NDArray[np.float64], many: NDArray[np.float64]) -> NDArray[np.float64]:
+    """Return the intersection over union of one ``(x, y, side)`` square with each of many."""
+    gaps = np.abs(many[:, :2] - one[:2])
+    sides = many[:, 2:]
+    overlap = ((sides + one[2]) / 2 - gaps).clip(0, np.minimum(sides, one[2])).prod(1)
+    return overlap / (one[2] ** 2 + many[:, 2] ** 2 - overlap)
+
+
+def _match(found: Detections, truth: QTable) -> tuple[QTable, QTable]:
+    """Return the detections that count, with ``correct``, and the nebulae, with ``score``."""
+    claimed = QTable({name: found.table[name] for name in ("id", *_PLACE, "score")})
+    claimed = claimed[found.table["kind"] == "nebula"]
+    claimed = claimed[np.argsort(-claimed["score"], kind="stable")]
+    nebulae = truth[truth["kind"] == "nebula"][_PLACE]
+    targets, others = _squares(nebulae), _squares(truth[truth["kind"] != "nebula"])
+
+    scores = np.full(len(nebulae), np.nan)
+    correct, excused = np.zeros((2, len(claimed)), bool)
+    for index, square in enumerate(_squares(claimed)):
+        overlap = np.where(np.isnan(scores), square_iou(square, targets), 0)
+        if overlap.max(initial=0) >= MIN_IOU:
+            correct[index], scores[overlap.argmax()] = True, claimed["score"][index]
+        else:
+            gaps = np.abs(others[:, :2] - square[:2]).max(1)
+            excused[index] = (gaps < np.maximum(others[:, 2], square[2] / 2) / 2).any()
+    claimed["correct"], nebulae["score"] = correct, scores
+    return claimed[~excused], nebulae
+
+
+def _squares(table: QTable) -> NDArray[np.float64]:
+    return np.column_stack([np.asarray(table[name], float) for name in _PLACE])
+
+
+def _cutout(found: Detections, row: Any) -> Cutout:
+    x, y, side = (row[name] for name in _PLACE)
+    score = "not found" if np.isnan(row["score"]) else f"score {row['score']:.2f}"
+    corners = np.array([[-1, -1], [1, -1], [1, 1], [-1, 1]]) * side / 2 + [x, y]
+    title = f"frame {row['frame']}, at ({x:.0f}, {y:.0f}): {score}"
+    return make_cutout(found.pair, x, y, side, corners, title)

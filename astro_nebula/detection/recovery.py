@@ -1,0 +1,229 @@
+"""Measure a search's completeness, by planting simulated nebulae in the user's own frames."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+from astropy import units as u
+from astropy.nddata import overlap_slices
+from astropy.stats import binom_conf_interval
+from astropy.table import QTable
+from numpy.typing import NDArray
+from tqdm.auto import tqdm
+
+from astro_nebula.detection.api import DEFAULT_LEAK, create_detector, detect, find_candidates
+from astro_nebula.detection.evaluation import MIN_IOU, square_iou
+from astro_nebula.detection.pair import Pair
+from astro_nebula.detection.protocol import Candidate, Detector
+from astro_nebula.detection.simulate import nebula_stamp
+from astro_nebula.detection.zero_points import flux_scale
+from astro_nebula.exceptions import InputError
+from astro_nebula.files import PathLike
+from astro_nebula.images.headers import header_number
+from astro_nebula.plotting.detection_scores import plot_completeness
+from astro_nebula.tables import write_table
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
+
+_DIAMETERS = (10, 20, 40, 80, 160)
+_SPACING = 3  # Diameters between planted nebulae, so that they leave the sky estimate alone.
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Completeness:
+    """The share of planted nebulae that a search recovered.
+
+    Attributes
+    ----------
+    table : astropy.table.QTable
+        One row for each size and brightness: how many were ``planted`` and ``recovered``, their
+        ratio ``completeness``, and its 68% Wilson interval, ``lower`` to ``upper``.
+    planted : astropy.table.QTable
+        One row for each nebula: its place, size and brightness, and whether it was ``recovered``.
+    """
+
+    table: QTable
+    planted: QTable
+
+    def __repr__(self) -> str:
+        return f"<Completeness from {len(self.planted)} nebulae>\n{self.table}"
+
+    def plot(self) -> "Figure":
+        """Draw completeness against surface brightness, with one curve for each size."""
+        return plot_completeness(self.table)
+
+    def write(self, path: PathLike, *, overwrite: bool = False) -> None:
+        """Write `table`, in the format that the ending of `path` asks for."""
+        write_table(self.table, path, overwrite=overwrite)
+
+
+def completeness(
+    halpha: Any,
+    r: Any = None,
+    *,
+    diameters: Any = None,
+    brightness: Any = (0.25, 0.5, 1, 2, 4, 8),
+    repeats: int = 10,
+    seed: int = 0,
+    progress: bool = False,
+    backend: str | Detector = "swin",
+    threshold: float | None = None,
+    refine: bool = True,
+    leak: float = DEFAULT_LEAK,
+    zero_point: Any = None,
+    filter_width: Any = None,
+    **options: Any,
+) -> Completeness:
+    """Plant nebulae of each size and brightness in copies of two frames, and search for them.
+
+    Each has a random shape and the frames' seeing, and lies clear of what the frames already show.
+    It is recovered if its square box and a detection's have an intersection over union of 0.5.
+
+    Parameters
+    ----------
+    halpha, r
+        The frames, as for `detect`. They are left unchanged.
+    diameters : array_like or astropy.units.Quantity, optional
+        Sizes before seeing, in pixels or as angles. By default, those of 10, 20, 40, 80 and 160
+        pixels that fit in the frame.
+    brightness : array_like or astropy.units.Quantity, optional
+        Mean surface brightnesses inside the 10% isophote, in units of one Hα pixel's noise, or
+        in those of `detect`'s ``surface_brightness``.
+    repeats : int, optional
+        How many nebulae to plant for each size and brightness.
+    seed : int, optional
+        Chooses their shapes and places.
+    progress : bool, optional
+        Whether to show a progress bar.
+    backend, threshold, refine, leak, zero_point, filter_width, **options
+        As for `detect`.
+
+    Returns
+    -------
+    Completeness
+    """
+    if repeats < 1 or seed < 0:
+        raise InputError("repeats must be at least 1, and seed must not be negative.")
+    detector = create_detector(backend, **options)
+    units = {"zero_point": zero_point, "filter_width": filter_width}
+    found = detect(
+        halpha, r, backend=detector, threshold=threshold, refine=refine, leak=leak, **units
+    )
+    pair, threshold = found.pair, float(found.table.meta["threshold"])
+    per_count = flux_scale(pair.header, pair.unit, pair.pixel_scale, **units).per_count
+    noise = pair.levels.noise[0] * per_count / pair.pixel_area
+    largest = min(pair.shape) / 1.5
+    if diameters is None:
+        diameters = [size for size in _DIAMETERS if size <= max(largest / 2, _DIAMETERS[0])]
+    sizes = _plain(diameters, "diameters", pair.pixel_scale)
+    levels = _plain(brightness, "brightness", noise)
+    if not 3 <= sizes[0] <= sizes[-1] <= largest:
+        raise InputError(f"Give diameters from 3 to {largest:.0f} pixels, which fit in this frame.")
+
+    rng = np.random.default_rng(seed)
+    taken = np.array(found.table["x", "y", "diameter_pix"].as_array().tolist()).reshape(-1, 3)
+    rows: list[tuple[Any, ...]] = []
+    with tqdm(total=len(sizes) * len(levels) * repeats, unit="nebula", disable=not progress) as bar:
+        for size in sizes:
+            waiting, layouts = np.tile(levels, repeats), _layouts(pair, size, taken, rng)
+            while len(waiting):
+                places = next(layouts)[: len(waiting)]
+                batch, waiting = np.split(waiting, [len(places)])
+                sown, squares = _plant(pair, places, size, batch, leak, rng)
+                seen = _squares(find_candidates(detector, sown, threshold))
+                hits = [square_iou(square, seen).max(initial=0) >= MIN_IOU for square in squares]
+                rows += zip(*places.T, [size] * len(batch), batch, hits, strict=True)
+                bar.update(len(batch))
+
+    planted = QTable(rows=rows, names=("x", "y", "diameter_pix", "brightness_sigma", "recovered"))
+    table = _summarise(planted, repeats, pair.pixel_scale, noise)
+    name = backend if isinstance(backend, str) else type(backend).__name__
+    settings = {"backend": name, "seed": seed, **options}
+    table.meta = found.table.meta | {key: str(value) for key, value in settings.items()}
+    table.meta["weights"] = found.table.meta["weights"]
+    return Completeness(table, planted)
+
+
+def _plain(values: Any, name: str, unit: u.Quantity | None) -> NDArray[np.float64]:
+    """Return distinct, positive multiples of `unit`, from numbers that are so or from a Quantity."""
+    try:
+        values = u.Quantity(values, dtype=float)
+        plain = values.value if values.unit in (u.one, u.pix) else (values / unit).to_value(u.one)
+    except (TypeError, ValueError):
+        plain = np.nan
+    plain = np.unique(plain)
+    if not (plain.size and ((plain > 0) & np.isfinite(plain)).all()):
+        either = "" if unit is None else f", or values in {unit.unit}"
+        raise InputError(f"{name} is {values}. Give positive numbers{either}.")
+    return plain
+
+
+def _layouts(
+    pair: Pair, size: float, taken: NDArray[np.float64], rng: np.random.Generator
+) -> Iterator[NDArray[np.int64]]:
+    """Yield shuffled (x, y) places on a lattice that is shifted at random each time."""
+    margin = min(int(0.6 * size + pair.levels.fwhm[0]), min(pair.shape) // 2 - 1)
+    pitch = int(_SPACING * size + 8 * max(pair.levels.fwhm))
+    failures = 0
+    while failures < 200:
+        y, x = (
+            np.arange(margin + rng.integers(min(pitch, n - 2 * margin)), n - margin, pitch)
+            for n in pair.shape
+        )
+        places = rng.permutation(np.stack(np.meshgrid(x, y), -1).reshape(-1, 2))[:1000]
+        gaps = np.abs(places[:, None] - taken[:, :2]).max(2)
+        # A much smaller object, such as a point, does not stand in a nebula's way.
+        blocked = (gaps < 0.6 * (size + taken[:, 2])) & (taken[:, 2] > 0.3 * size)
+        places = places[~blocked.any(1) & ~pair.mask[places[:, 1], places[:, 0]]]
+        failures = 0 if len(places) else failures + 1
+        if len(places):
+            yield places
+    raise InputError(
+        f"The frame has no free sky for a nebula {size:.0f} pixels across. Give smaller diameters."
+    )
+
+
+def _plant(
+    pair: Pair,
+    places: NDArray[np.int64],
+    size: float,
+    levels: NDArray[np.float64],
+    leak: float,
+    rng: np.random.Generator,
+) -> tuple[Pair, NDArray[np.float64]]:
+    """Return a copy of `pair` with nebulae added, and their (x, y, side) squares."""
+    halpha, r = pair.halpha.copy(), pair.r.copy()
+    noise, gain = pair.levels.noise[0], header_number(pair.header, "GAIN", "EGAIN")
+    squares = []
+    for (x, y), level in zip(places, levels, strict=True):
+        stamp, extent = nebula_stamp(size, pair.levels.fwhm[0], seed=int(rng.integers(2**31)))
+        window, part = overlap_slices(pair.shape, stamp.shape, (y, x))
+        light = level * stamp[part].clip(min=0)
+        r[window] += leak * noise / pair.levels.scale * light
+        if gain:
+            light += rng.normal(size=light.shape) * np.sqrt(light * min(1 / (gain * noise), 1))
+        halpha[window] += noise * light
+        squares.append((x, y, extent))
+    return replace(pair, halpha=halpha, r=r), np.array(squares)
+
+
+def _squares(candidates: list[Candidate]) -> NDArray[np.float64]:
+    boxes = np.reshape([candidate.box for candidate in candidates], (-1, 2, 2))
+    return np.column_stack([boxes.mean(1), np.diff(boxes, axis=1).max((1, 2))])
+
+
+def _summarise(
+    planted: QTable, repeats: int, pixel_scale: u.Quantity | None, noise: u.Quantity
+) -> QTable:
+    groups = planted.group_by(["diameter_pix", "brightness_sigma"]).groups
+    table = QTable(groups.keys)
+    if pixel_scale is not None:
+        table.add_column(table["diameter_pix"].data * pixel_scale, name="diameter", index=0)
+    table["surface_brightness"] = table["brightness_sigma"].data * noise
+    table["planted"] = repeats
+    table["recovered"] = [int(group["recovered"].sum()) for group in groups]
+    table["completeness"] = table["recovered"] / repeats
+    table["lower"], table["upper"] = binom_conf_interval(table["recovered"].data, repeats)
+    return table

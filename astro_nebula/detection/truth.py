@@ -1,0 +1,156 @@
+"""Place a list of known nebulae on a frame."""
+
+import os
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from astropy import units as u
+from astropy.coordinates import SkyCoord
+from astropy.table import QTable
+from numpy.typing import NDArray
+
+from astro_nebula import catalogues
+from astro_nebula.catalogues.columns import as_text, find_column, hash_types
+from astro_nebula.catalogues.sources import as_table
+from astro_nebula.detection.pair import Pair
+from astro_nebula.exceptions import InputError
+from astro_nebula.images import REGION_SUFFIXES, read_regions
+
+Columns = tuple[NDArray[np.float64], NDArray[np.float64], NDArray[np.float64], NDArray[np.str_]]
+
+_POINT_WIDTHS = 2.2  # A star's own 10% isophote is about this many seeing widths across.
+
+
+def read_truth(source: Any, pair: Pair) -> QTable:
+    """Return the known objects that lie on a pair's data.
+
+    Parameters
+    ----------
+    source : path, regions.Regions, Table or DataFrame
+        A DS9 or CRTF file, or regions, with a circle, ellipse, box or polygon around each object.
+        Or a table, such as a HASH export, with sky positions and ``diameter`` or ``MajDiam``, or
+        with ``x``, ``y`` and ``diameter_pix``. A ``kind`` column is kept.
+    pair : Pair
+        The frames.
+
+    Returns
+    -------
+    astropy.table.QTable
+        ``x``, ``y`` and ``diameter_pix`` in the Hα frame, and ``kind``. That is ``nebula``;
+        ``point`` if the object is no wider than a star; or ``ignored`` if it has no diameter, or
+        HASH lists it as something else than a planetary nebula. Every row has a diameter: a
+        star's, if none larger was given.
+    """
+    source = load_truth(source)
+    x, y, size, kind = (_from_table if isinstance(source, QTable) else _from_regions)(source, pair)
+    star = _POINT_WIDTHS * pair.levels.fwhm[0]
+    by_size = np.where(np.isnan(size), "ignored", np.where(size <= star, "point", "nebula"))
+    kind = np.where((kind == "") | (np.isnan(size) & (kind == "nebula")), by_size, kind)
+    kind = np.where(np.isin(kind, ["nebula", "point"]), kind, "ignored")
+    size = np.where(kind == "nebula", size, np.fmax(size, star))
+
+    height, width = pair.shape
+    seen = (x > -0.5) & (x < width - 0.5) & (y > -0.5) & (y < height - 0.5)
+    seen[seen] = ~pair.mask[y[seen].round().astype(int), x[seen].round().astype(int)]
+    return QTable({"x": x, "y": y, "diameter_pix": size, "kind": kind})[seen]
+
+
+def load_truth(source: Any) -> QTable | list[Any]:
+    """Read what `read_truth` takes into a table or a list of regions, to use on many frames."""
+    if isinstance(source, str | os.PathLike):
+        if Path(source).suffix.lower() in REGION_SUFFIXES:
+            return read_regions(source)
+        if str(source).lower() == "hash" or str(source).startswith("vizier:"):
+            return catalogues.read_catalogue(source)
+    elif isinstance(source, list) or type(source).__name__ == "Regions":
+        return list(source)
+    return as_table(source)
+
+
+def _from_table(table: QTable, pair: Pair) -> Columns:
+    kind = np.strings.lower(as_text(table, find_column(table, "kind")))
+    other = (hash_types(table) != "") & (catalogues.match_status(table) == "known object")
+    kind = np.where(other, "ignored", kind)
+    in_pixels = [find_column(table, names) for names in ("x", "y", "diameterpix diameter")]
+    try:
+        coords = catalogues.sky_positions(table)
+    except InputError as error:
+        if not all(in_pixels):
+            raise InputError(f"{error} Or give x, y and diameter_pix in pixels.") from error
+        coords = None
+    if coords is not None and (pair.wcs is not None or not all(in_pixels)):
+        x, y = _to_pixels(coords, pair)
+        size = (catalogues.diameters(table) / pair.pixel_scale).to_value(u.one)
+        if np.isnan(size).all() and (name := find_column(table, "diameterpix")):
+            size = _numbers(table, name)
+        return x, y, size, kind
+    x, y, size = (_numbers(table, name) for name in in_pixels)
+    if (unit := table[in_pixels[2]].unit) not in (None, u.pix):
+        _require_wcs(pair)
+        size = (size * unit / pair.pixel_scale).to_value(u.one)
+    return x, y, np.where(size > 0, size, np.nan), kind
+
+
+def _numbers(table: QTable, name: str | None) -> NDArray[np.float64]:
+    text = as_text(table, name)
+    try:
+        return np.where(text == "", "nan", text).astype(float)
+    except ValueError as error:
+        raise InputError(f"The column {name} must hold numbers ({error}).") from error
+
+
+def _from_regions(regions: list[Any], pair: Pair) -> Columns:
+    rows = []
+    for region in regions:
+        if hasattr(region, "to_pixel"):
+            place = region.vertices[0] if hasattr(region, "vertices") else _centre(region)
+            if place is None or np.isnan(_to_pixels(place.reshape(1), pair)).any():
+                continue
+            region = region.to_pixel(pair.wcs)
+        if (box := _box(region)) is not None:
+            rows.append(box)
+    x, y, size = np.reshape(rows, (-1, 3)).T
+    return x, y, size, np.full(len(x), "")
+
+
+def _centre(region: Any) -> Any:
+    return None if hasattr(region, "text") else getattr(region, "center", None)
+
+
+def _box(region: Any) -> tuple[float, float, float] | None:
+    """Return the centre and the longer side of a pixel region's box; None for a line or a label."""
+    if hasattr(region, "vertices"):
+        vertices = np.array(region.vertices.xy)
+        return *(vertices.min(1) + vertices.max(1)) / 2, np.ptp(vertices, axis=1).max()
+    if (centre := _centre(region)) is None:
+        return None
+    if hasattr(region, "angle"):
+        sides = [
+            getattr(region, f"outer_{n}", 0) or getattr(region, n) for n in ("width", "height")
+        ]
+        cos, sin = abs(np.cos(region.angle).value), abs(np.sin(region.angle).value)
+        combine = np.hypot if "Ellipse" in type(region).__name__ else np.add
+        return *centre.xy, combine(*np.array([[cos, sin], [sin, cos]]) * np.c_[sides]).max()
+    # A point region has no radius, and marks an unresolved object.
+    return *centre.xy, 2 * getattr(region, "radius", getattr(region, "outer_radius", 0))
+
+
+def _to_pixels(coords: SkyCoord, pair: Pair) -> NDArray[np.float64]:
+    """Return x and y, NaN for places so far off that the WCS might fold them onto the frame."""
+    wcs = _require_wcs(pair)
+    middle = wcs.pixel_to_world(pair.shape[1] / 2, pair.shape[0] / 2)
+    near = middle.separation(coords) < 0.6 * np.hypot(*pair.shape) * pair.pixel_scale
+    pixels = np.full((2, len(coords)), np.nan)
+    if near.any():
+        pixels[:, near] = wcs.world_to_pixel(coords[near])
+    return pixels
+
+
+def _require_wcs(pair: Pair) -> Any:
+    if pair.wcs is None:
+        raise InputError(
+            f"The known objects are given on the sky, but {pair.names[0]} has no WCS. "
+            "Give pixel regions, or a table with x, y and diameter_pix."
+        )
+    return pair.wcs

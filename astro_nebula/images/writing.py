@@ -1,0 +1,28 @@
+"""Write an image as FITS."""
+
+from pathlib import Path
+from typing import Any
+
+from astropy.io import fits
+from astropy.wcs import WCS
+from numpy.typing import NDArray
+
+from astro_nebula.exceptions import InputError
+from astro_nebula.files import PathLike, atomic_output, check_output
+
+
+def check_image_output(path: PathLike, *, overwrite: bool = False) -> Path:
+    """Return `path` if an image may be written there. Call this before long work."""
+    if not str(path).lower().removesuffix(".gz").endswith((".fits", ".fit")):
+        raise InputError(f"Images are written as FITS. End {path} in .fits or .fits.gz.")
+    return check_output(path, overwrite=overwrite)
+
+
+def write_image(
+    data: NDArray[Any], wcs: WCS | None, path: PathLike, *, overwrite: bool = False
+) -> None:
+    """Write an array and its WCS atomically, to a ``.fits`` or ``.fits.gz`` file."""
+    hdus = fits.HDUList([fits.PrimaryHDU()]) if wcs is None else wcs.to_fits(relax=True)
+    hdus[0].data = data
+    with atomic_output(check_image_output(path, overwrite=overwrite), overwrite=overwrite) as file:
+        hdus.writeto(file)

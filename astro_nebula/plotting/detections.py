@@ -1,0 +1,155 @@
+"""Pictures of a searched field and of the objects in it."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+from astropy.wcs import WCS
+from numpy.typing import NDArray
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
+
+_COLOURS = {"nebula": "#d1392c", "point": "#1f78b4"}
+_MAX_LABELS = 60
+_CUTOUT_INCHES = 3.6, 1.5  # One object's three panels and their title.
+
+
+@dataclass(frozen=True, eq=False)
+class Cutout:
+    """One object's panels on a sheet.
+
+    Attributes
+    ----------
+    images : numpy.ndarray
+        Square Hα, r and difference images, stacked, without sky and in units of the noise.
+    outline : numpy.ndarray
+        The (x, y) vertices of a polygon, in those images' pixels.
+    title : str
+        What to write above them.
+    kind : str
+        ``nebula`` or ``point``, which chooses the outline's colour.
+    """
+
+    images: NDArray[np.float32]
+    outline: NDArray[np.float64]
+    title: str
+    kind: str = "nebula"
+
+
+def plot_field(
+    image: NDArray[np.float32],
+    binning: int,
+    wcs: WCS | None,
+    marks: Sequence[tuple[Any, str, float, float, float]],
+    cutouts: Sequence[Cutout],
+    title: str,
+) -> "Figure":
+    """Draw a field with its objects ringed, beside a sheet of cut-outs.
+
+    Parameters
+    ----------
+    image : numpy.ndarray
+        The Hα frame, binned, without sky and in units of the noise.
+    binning : int
+        How many of the frame's pixels span one of `image`.
+    wcs : astropy.wcs.WCS or None
+        The unbinned frame's WCS.
+    marks : sequence of tuple
+        Each object's name, kind, x, y and diameter, in unbinned pixels.
+    cutouts : sequence of Cutout
+        The sheet.
+    title : str
+        What to write above the field.
+    """
+    import matplotlib.pyplot as plt
+
+    rows, columns = _grid(len(cutouts), most_rows=6, most_columns=3)
+    height = max(6.0, rows * _CUTOUT_INCHES[1])
+    field_width = float(np.clip((height - 1) * image.shape[1] / image.shape[0], 3, 9)) + 1
+    widths = [field_width, columns * _CUTOUT_INCHES[0]][: 1 + bool(cutouts)]
+    figure = plt.figure(figsize=(sum(widths), height), layout="constrained")
+    panels = figure.subfigures(1, len(widths), width_ratios=widths, squeeze=False)[0]
+
+    axes = panels[0].add_subplot(projection=wcs)
+    right, top = np.array(image.shape[::-1]) * binning - 0.5
+    _show(axes, _stretch(image, 300), extent=(-0.5, right, -0.5, top))
+    _ring(axes, marks, smallest=0.012 * max(right, top))
+    axes.set_title(title, fontsize="medium", parse_math=False)
+    if wcs is None:
+        axes.set(xlabel="x (pixels)", ylabel="y (pixels)")
+    else:
+        for coordinate, name in zip(axes.coords, wcs.wcs.ctype, strict=True):
+            coordinate.set_axislabel(name[:4].strip("-").replace("DEC", "Dec"))
+            coordinate.set_ticklabel(size="small", exclude_overlapping=True)
+    if cutouts:
+        _draw_sheet(panels[1], cutouts, max(rows, 4), columns)
+    return figure
+
+
+def plot_cutouts(cutouts: Sequence[Cutout], title: str) -> "Figure":
+    """Draw a sheet of cut-outs under a title."""
+    import matplotlib.pyplot as plt
+
+    rows, columns = _grid(len(cutouts), most_rows=4, most_columns=4)
+    size = max(columns, 1) * _CUTOUT_INCHES[0], rows * _CUTOUT_INCHES[1] + 0.5
+    figure = plt.figure(figsize=size, layout="constrained")
+    figure.suptitle(title)
+    _draw_sheet(figure, cutouts, rows, columns)
+    return figure
+
+
+def _grid(count: int, most_rows: int, most_columns: int) -> tuple[int, int]:
+    columns = min(math.ceil(count / most_rows), most_columns)
+    return math.ceil(count / max(columns, 1)), columns
+
+
+def _stretch(image: NDArray[np.float32], peak: float) -> NDArray[np.float32]:
+    """Map -3 sigma to 0 and `peak` to 1: linear near the sky, and logarithmic far above it."""
+    low, high = np.arcsinh(np.array([-3, peak]) / 3)
+    return (np.arcsinh(image / 3) - low) / (high - low)
+
+
+def _show(axes: Any, image: NDArray[np.floating], **options: Any) -> None:
+    from matplotlib import colormaps
+
+    colours = colormaps["gray_r"].with_extremes(bad="#f3e9cf")
+    axes.imshow(image, cmap=colours, vmin=0, vmax=1, origin="lower", **options)
+
+
+def _ring(
+    axes: Any, marks: Sequence[tuple[Any, str, float, float, float]], smallest: float
+) -> None:
+    from matplotlib.collections import PatchCollection
+    from matplotlib.patches import Circle
+
+    rings = [Circle((x, y), max(0.75 * diameter, smallest)) for _, _, x, y, diameter in marks]
+    colours = [_COLOURS[kind] for _, kind, *_ in marks]
+    collection = PatchCollection(rings, facecolor="none", edgecolor=colours, linewidth=1.1)
+    axes.add_collection(collection, autolim=False)
+    for (name, *_), ring, colour in zip(marks[:_MAX_LABELS], rings, colours, strict=False):
+        x, y = np.add(ring.center, 0.75 * ring.radius)
+        axes.text(x, y, str(name), color=colour, weight="bold", size="small", clip_on=True)
+
+
+def _draw_sheet(figure: Any, cutouts: Sequence[Cutout], rows: int, columns: int) -> None:
+    """Give each object one Axes, with its three images side by side: Axes are slow to make."""
+    for index, cutout in enumerate(cutouts):
+        axes = figure.add_subplot(rows, columns, index + 1)
+        side = cutout.images.shape[-1]
+        # All three share the emission's scale, so that what is missing from r is plain to see.
+        middle = np.nan_to_num(cutout.images[2, side // 4 : -side // 4, side // 4 : -side // 4])
+        images = _stretch(cutout.images, max(1.5 * np.percentile(middle, 99.5), 7))
+        pitch = 1.03 * side
+        for number, (image, name) in enumerate(zip(images, ("Hα", "r", "Hα − r"), strict=True)):
+            left = number * pitch - 0.5
+            _show(axes, image, extent=(left, left + side, -0.5, side - 0.5))
+            box = {"facecolor": "white", "alpha": 0.75, "linewidth": 0, "pad": 1}
+            axes.text(left + 0.04 * side, 0.04 * side, name, size="x-small", bbox=box)
+        x, y = cutout.outline.T
+        axes.fill(x + 2 * pitch, y, fill=False, edgecolor=_COLOURS[cutout.kind], linewidth=0.9)
+        axes.set(xlim=(-0.5, 2 * pitch + side - 0.5), ylim=(-0.5, side - 0.5))
+        axes.set_title(cutout.title, fontsize="small", loc="left", pad=3)
+        axes.set_axis_off()
