@@ -11,7 +11,9 @@ def choose_device(device: str | torch.device | None = None) -> torch.device:
         return torch.device("cuda" if torch.cuda.is_available() else "cpu")
     available = ["cpu", *(f"cuda:{index}" for index in range(torch.cuda.device_count()))]
     if {"cuda": "cuda:0"}.get(str(device), str(device)) not in available:
-        raise InputError(f"There is no device {device!r} here. Choose from: {', '.join(available)}.")
+        raise InputError(
+            f"There is no device {device!r} here. Choose from: {', '.join(available)}."
+        )
     return torch.device(device)
 
 

@@ -1,10 +1,12 @@
 """Take the camera out of a pair of frames: its sky, its noise and its flux scale.
 
 Everything is batched, so training tiles and users' frames pass through the same estimators, and
-the network learns their errors. A ``pair`` is ``(batch, 2, y, x)``, with Hα first.
+the network learns their errors. ``bands`` are Hα and r, each ``(batch, y, x)``: they stay apart, since
+stacking them would copy whole frames. ``valid`` is ``(batch, 1, y, x)``.
 """
 
 import math
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -47,40 +49,36 @@ class Calibration:
     stars: Tensor
 
 
-def as_batch(
-    halpha: NDArray[np.float32], r: NDArray[np.float32], mask: NDArray[np.bool_]
-) -> tuple[Tensor, Tensor]:
-    """Return two frames and their mask as a batch of one pair, and its valid pixels."""
-    return torch.from_numpy(np.stack([halpha, r]))[None], torch.from_numpy(~mask)[None, None]
-
-
 def calibrate(
     halpha: NDArray[np.float32], r: NDArray[np.float32], mask: NDArray[np.bool_]
 ) -> Calibration:
     """Measure one aligned pair, as a batch of one. `mask` is True where there are no data."""
-    return calibrate_batch(*as_batch(halpha, r, mask))
+    bands = [torch.from_dlpack(band)[None] for band in (halpha, r)]
+    return calibrate_batch(bands, torch.from_numpy(~mask)[None, None])
 
 
-def calibrate_batch(pair: Tensor, valid: Tensor) -> Calibration:
-    """Measure a batch of pairs. `valid` is ``(batch, 1, y, x)``."""
-    sky, noise = measure_sky(pair, valid)
-    pair, valid = _star_patches(pair, valid)
+def calibrate_batch(bands: Sequence[Tensor], valid: Tensor) -> Calibration:
+    """Measure a batch of pairs."""
+    sky, noise = measure_sky(bands, valid)
+    pair, valid = _star_patches(bands, valid)
     level = pair[..., ::3, ::3].where(valid[..., ::3, ::3], torch.nan).flatten(2).nanmedian(2)[0]
     sigmas = ((pair - level[..., None, None]) / noise[..., None, None]).where(valid, 0)
     depth_ratio, fwhm, stars = _compare_stars(*_star_stamps(sigmas))
     return Calibration(sky, noise, depth_ratio * noise[:, 0] / noise[:, 1], fwhm, stars)
 
 
-def measure_sky(pair: Tensor, valid: Tensor) -> tuple[Tensor, Tensor]:
+def measure_sky(bands: Sequence[Tensor], valid: Tensor) -> tuple[Tensor, Tensor]:
     """Return the sky mesh and the noise, from a sparse grid of pixels."""
-    cells = [max(1, size // SKY_CELL) for size in pair.shape[2:]]
+    cells = [max(1, size // SKY_CELL) for size in valid.shape[2:]]
     y, x = (
-        torch.linspace(0, size - 1, n * min(size, max(32, 128 // n)), device=pair.device).long()
-        for size, n in zip(pair.shape[2:], cells, strict=True)
+        torch.linspace(0, size - 1, n * min(size, max(32, 128 // n)), device=valid.device).long()
+        for size, n in zip(valid.shape[2:], cells, strict=True)
     )
     here, beside = (
-        pair[:, :, y[:, None], columns].where(valid[:, :, y[:, None], columns], torch.nan)
-        for columns in (x, (x + NOISE_LAG) % pair.shape[3])
+        torch.stack([band[:, y[:, None], columns] for band in bands], 1).where(
+            valid[:, :, y[:, None], columns], torch.nan
+        )
+        for columns in (x, (x + NOISE_LAG) % valid.shape[3])
     )
     by_cell = here.unflatten(3, (cells[1], -1)).unflatten(2, (cells[0], -1)).transpose(3, 4)
     sky = by_cell.flatten(4).nanmedian(4)[0]
@@ -91,18 +89,18 @@ def measure_sky(pair: Tensor, valid: Tensor) -> tuple[Tensor, Tensor]:
     return sky.where(sky.isfinite(), typical), noise.nan_to_num(1.0)
 
 
-def _star_patches(pair: Tensor, valid: Tensor) -> tuple[Tensor, Tensor]:
+def _star_patches(bands: Sequence[Tensor], valid: Tensor) -> tuple[Tensor, Tensor]:
     """Cut a large frame down to a few scattered patches that hold data, side by side."""
-    if pair[0, 0].numel() <= STAR_PATCHES * STAR_PATCH**2:
-        return pair, valid
-    height, width = (min(STAR_PATCH, size) for size in pair.shape[2:])
-    pair, valid = (a.unfold(2, height, height).unfold(3, width, width) for a in (pair, valid))
-    filled = valid[..., ::16, ::16].float().mean((0, 1, 4, 5))
-    golden = torch.arange(filled.numel(), device=pair.device) * 0.618034 % 1  # spreads the ties
+    if valid[0].numel() <= STAR_PATCHES * STAR_PATCH**2:
+        return torch.stack([*bands], 1), valid
+    height, width = (min(STAR_PATCH, size) for size in valid.shape[2:])
+    layers = [a.unfold(1, height, height).unfold(2, width, width) for a in (*bands, valid[:, 0])]
+    filled = layers[2][..., ::16, ::16].float().mean((0, 3, 4))
+    golden = torch.arange(filled.numel(), device=valid.device) * 0.618034 % 1  # spreads the ties
     best = (filled.flatten() + 0.1 * golden).topk(min(STAR_PATCHES, filled.numel()))[1]
     rows, columns = torch.unravel_index(best, filled.shape)
-    pair, valid = (a[:, :, rows, columns].transpose(2, 3).flatten(3) for a in (pair, valid))
-    return pair, valid
+    *patches, valid = (layer[:, rows, columns].transpose(1, 2).flatten(2) for layer in layers)
+    return torch.stack(patches, 1), valid[:, None]
 
 
 def _star_stamps(sigmas: Tensor) -> tuple[Tensor, Tensor]:
@@ -150,29 +148,31 @@ def interpolation_weights(positions: Tensor, cells: int) -> Tensor:
     return (1 - (positions[..., None] - centres).abs()).clamp(min=0)
 
 
-def network_input(pair: Tensor, valid: Tensor, calibration: Calibration, out: Tensor) -> Tensor:
+def network_input(bands: Sequence[Tensor], valid: Tensor, out: Tensor) -> Tensor:
     """Write the network's four channels into the corner of `out`, and return `out`.
 
     They are Hα, r scaled to match its stars, and their difference, each less its sky, in units of
     the noise and compressed by ``sign(x) log(1 + |x|)``; and 1 where there are data.
     """
-    height, width = pair.shape[2:]
+    height, width = valid.shape[2:]
+    calibration = calibrate_batch(bands, valid)
     noise, scale = calibration.noise, calibration.star_scale
     gain = (torch.stack([torch.ones_like(scale), scale], 1) / noise[:, :1])[..., None, None]
     difference_noise = (gain * noise[..., None, None]).norm(dim=1)
     down, across = (
         interpolation_weights(
-            ((torch.arange(size, device=pair.device) + 0.5) * n / size).clamp(0.5, n - 0.5), n
+            ((torch.arange(size, device=out.device) + 0.5) * n / size).clamp(0.5, n - 0.5), n
         )
         for size, n in zip((height, width), calibration.sky.shape[2:], strict=True)
     )
     sky_rows = calibration.sky @ across.T
-    step = height if pair.is_cuda else max(1, STRIP_PIXELS // width)
+    step = height if out.is_cuda else max(1, STRIP_PIXELS // width)
     for top in range(0, height, step):
         rows = slice(top, min(top + step, height))
         strip = out[:, :, rows, :width]
         strip[:, 3:] = valid[:, :, rows]
-        torch.sub(pair[:, :, rows], down[rows] @ sky_rows, out=strip[:, :2])
+        for index, band in enumerate(bands):
+            torch.sub(band[:, rows], down[rows] @ sky_rows[:, index], out=strip[:, index])
         strip[:, :2].mul_(strip[:, 3:]).mul_(gain)
         torch.sub(strip[:, 0], strip[:, 1], out=strip[:, 2]).div_(difference_noise)
         signal = strip[:, :3]

@@ -1,6 +1,7 @@
 """The two recipes: our compact one, and the paper's. Each is a backbone and a way to feed it."""
 
 from abc import ABC, abstractmethod
+from collections.abc import Sequence
 
 import timm
 import torch
@@ -8,7 +9,7 @@ from timm.models.swin_transformer import SwinTransformer
 from torch import Tensor, nn
 
 from astro_nebula.detection.network.layers import Conv
-from astro_nebula.detection.normalise import Calibration, network_input
+from astro_nebula.detection.normalise import network_input
 
 
 class Backbone(nn.Module, ABC):
@@ -27,15 +28,13 @@ class Backbone(nn.Module, ABC):
     learning_rate: float
 
     @abstractmethod
-    def prepare(self, pair: Tensor, valid: Tensor, calibration: Calibration, out: Tensor) -> Tensor:
+    def prepare(self, bands: Sequence[Tensor], valid: Tensor, out: Tensor) -> Tensor:
         """Write the input channels into the corner of `out`, and return it."""
 
-    def images(self, pair: Tensor, valid: Tensor, calibration: Calibration) -> Tensor:
+    def images(self, bands: Sequence[Tensor], valid: Tensor) -> Tensor:
         """Return the input channels, padded to a size that the network was trained for."""
-        sides = (max(self.tile, size + -size % self.multiple) for size in pair.shape[2:])
-        return self.prepare(
-            pair, valid, calibration, pair.new_zeros(len(pair), self.inputs, *sides)
-        )
+        sides = (max(self.tile, size + -size % self.multiple) for size in valid.shape[2:])
+        return self.prepare(bands, valid, bands[0].new_zeros(len(valid), self.inputs, *sides))
 
 
 class CompactSwin(Backbone):
@@ -69,9 +68,9 @@ class CompactSwin(Backbone):
         self.embed, self.stages = swin.patch_embed, swin.layers
         self.norms = nn.ModuleList(nn.LayerNorm(width) for width in self.widths[1:])
 
-    def prepare(self, pair: Tensor, valid: Tensor, calibration: Calibration, out: Tensor) -> Tensor:
+    def prepare(self, bands: Sequence[Tensor], valid: Tensor, out: Tensor) -> Tensor:
         """Write Hα, r and their difference in units of the noise, and the mask."""
-        return network_input(pair, valid, calibration, out)
+        return network_input(bands, valid, out)
 
     def forward(self, images: Tensor) -> list[Tensor]:
         """Return one feature map a stride."""
@@ -100,18 +99,16 @@ class PaperSwin(Backbone):
         )
         self.norms = nn.ModuleList(nn.LayerNorm(width) for width in self.widths)
 
-    def prepare(self, pair: Tensor, valid: Tensor, calibration: Calibration, out: Tensor) -> Tensor:
+    def prepare(self, bands: Sequence[Tensor], valid: Tensor, out: Tensor) -> Tensor:
         """Write each tile's ZScale picture, centred as ImageNet's are."""
         from astropy.visualization import ZScaleInterval  # only this preset needs Astropy to train
 
-        height, width = pair.shape[2:]
-        for bands, known, picture in zip(pair, valid[:, 0], out, strict=True):
+        height, width = valid.shape[2:]
+        for pair, known, picture in zip(torch.stack([*bands], 1), valid[:, 0], out, strict=True):
             if known.any():
-                limits = [ZScaleInterval().get_limits(band[known].cpu().numpy()) for band in bands]
-                low, high = torch.tensor(limits).to(bands).T[..., None, None]
-                grey = ((bands - low) / (high - low)).nan_to_num().clamp(0, 1).mul(
-                    255
-                ).round() / 255
+                limits = [ZScaleInterval().get_limits(band[known].cpu().numpy()) for band in pair]
+                low, high = torch.tensor(limits).to(pair).T[..., None, None]
+                grey = ((pair - low) / (high - low)).nan_to_num().clamp(0, 1).mul(255).round() / 255
                 picture[:, :height, :width] = ((grey - 0.45) / 0.226 * known)[[1, 1, 0]]
         return out
 

@@ -41,7 +41,7 @@ def _label(emitters: emission.Emitters, kind: int, glare: Tensor, valid: Tensor)
     return kinds.where(emitters.brightness > 0, EMPTY)
 
 
-def _crop_labels(boxes: Tensor, kinds: Tensor, bounds: Tensor) -> tuple[Tensor, Tensor]:
+def crop_labels(boxes: Tensor, kinds: Tensor, bounds: Tensor) -> tuple[Tensor, Tensor]:
     """Clip boxes to the data, and ignore those that are mostly outside or too large."""
     low, high = bounds[:, None, :2].repeat(1, 1, 2), bounds[:, None, 2:].repeat(1, 1, 2)
     clipped = boxes.clamp(low, high)
@@ -78,7 +78,7 @@ def simulate_scene(draw: Draws, recipe: Recipe, batch: int) -> Scene:
         light = light + continuum.galaxies(draw, recipe, fwhm) + line * gas[:, None]
 
     valid = torch.ones_like(light[:, :1], dtype=torch.bool)
-    sky, noise = measure_sky(light + grain, valid)  # in a crowded field, confusion is the noise
+    sky, noise = measure_sky((light + grain).unbind(1), valid)  # with the confusion
     under = light[:, 0] - sky[:, 0].mean((1, 2), keepdim=True)
     nebulae, glow, footprints = emission.nebulae(draw, recipe, seeing, noise[:, :1])
     points = emission.points(draw, recipe, seeing, noise[:, :1])
@@ -127,7 +127,7 @@ def simulate_scene(draw: Draws, recipe: Recipe, batch: int) -> Scene:
         columns, rows = pixel_centres(recipe.shape, draw.device)
         left, top, right, bottom = bounds.T[..., None, None, None]
         valid = valid & ((columns > left) & (columns < right)) & ((rows > top) & (rows < bottom))
-        boxes, kinds = _crop_labels(boxes, kinds, bounds)
+        boxes, kinds = crop_labels(boxes, kinds, bounds)
 
     tiles = Tiles(pair, valid, footprints[:, None], boxes, kinds)
     stars = (star_flux[:, 0] > 5 * noise[:, :1] * seeing_area(seeing)).sum(1)

@@ -9,7 +9,6 @@ from timm.optim import Muon
 from torch import Tensor
 
 from astro_nebula.detection.network.model import MaskRCNN
-from astro_nebula.detection.normalise import calibrate_batch
 from astro_nebula.detection.simulate.draws import Draws
 from astro_nebula.detection.tiles import Tiles
 from astro_nebula.detection.training.losses import training_losses
@@ -43,7 +42,7 @@ class Schedule:
 
 def prepared(model: MaskRCNN, tiles: Tiles) -> Tensor:
     """Return tiles as the network's input, normalised just as a user's frames are."""
-    return model.backbone.images(tiles.pair, tiles.valid, calibrate_batch(tiles.pair, tiles.valid))
+    return model.backbone.images(tiles.pair.unbind(1), tiles.valid)
 
 
 def _optimiser(model: MaskRCNN) -> Muon:

@@ -75,7 +75,8 @@ def roi_losses(
     losses = {
         "class": 4 * _mean(errors, weight),
         "box": 2 * _mean((verdicts.deltas.view_as(target) - target).abs().sum(2), best > 0.25),
-        "mask": 2 * _mean(masks.mean((1, 2, 3)), (best > 0.5).flatten()),
+        "mask": 2
+        * _mean(masks.mean((1, 2, 3)), (best > 0.5).flatten() & (footprints.amax((1, 2, 3)) > 0)),
     }
     return losses, (errors.detach() * weight * (best < 0.2)).amax(1)
 

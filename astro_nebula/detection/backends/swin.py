@@ -1,0 +1,84 @@
+"""The default detector."""
+
+from functools import lru_cache
+from pathlib import Path
+
+import numpy as np
+import torch
+from numpy.typing import NDArray
+
+from astro_nebula.detection.merge import merge
+from astro_nebula.detection.network.model import KIND, SHIPPED_WEIGHTS, MaskRCNN
+from astro_nebula.detection.protocol import Candidate
+from astro_nebula.detection.search import search
+from astro_nebula.detection.tiles import NEBULA
+from astro_nebula.devices import choose_device, fastest_dtype
+from astro_nebula.exceptions import InputError
+from astro_nebula.files import PathLike
+from astro_nebula.weights import Weights, load_weights
+
+DTYPES = {"bfloat16": torch.bfloat16, "float32": torch.float32}
+
+
+@lru_cache(maxsize=2)
+def _load(
+    path: Path, modified: int | None, device: torch.device, dtype: torch.dtype
+) -> tuple[MaskRCNN, Weights]:
+    """Build a network once for a loop over many frames, and again if its file is `modified`."""
+    weights = load_weights(path, KIND)
+    return MaskRCNN.from_weights(weights).frozen(device, dtype), weights
+
+
+class SwinDetector:
+    """A Swin Mask R-CNN, trained on simulations of nebulae and their mimics.
+
+    Parameters
+    ----------
+    weights : path, optional
+        A file written by ``astro-nebula train detector``. By default, the shipped weights.
+    device : str, optional
+        ``"cpu"`` or ``"cuda"``. By default a GPU, if there is one.
+    dtype : {"bfloat16", "float32"}, optional
+        The precision to compute in. By default bfloat16 where the hardware has it.
+    """
+
+    default_threshold = 0.8
+
+    def __init__(
+        self, weights: PathLike | None = None, device: str | None = None, dtype: str | None = None
+    ) -> None:
+        if dtype is not None and dtype not in DTYPES:
+            raise InputError(f"Unknown dtype {dtype!r}. Choose from: {', '.join(DTYPES)}.")
+        where = choose_device(device)
+        path = Path(weights or SHIPPED_WEIGHTS).expanduser().resolve()
+        modified = path.stat().st_mtime_ns if path.exists() else None
+        precision = DTYPES[dtype] if dtype else fastest_dtype(where)
+        self.model, stored = _load(path, modified, where, precision)
+        self.weights_digest = stored.digest
+        self._score_lines = torch.tensor(stored.settings["scores"], device=where)
+
+    def find(
+        self,
+        halpha: NDArray[np.float32],
+        r: NDArray[np.float32],
+        mask: NDArray[np.bool_],
+        *,
+        threshold: float,
+    ) -> list[Candidate]:
+        """Return the objects that score at least `threshold`, best first."""
+        found = search(
+            self.model, [torch.from_dlpack(halpha), torch.from_dlpack(r)], torch.from_dlpack(mask)
+        )
+        slope, offset = self._score_lines[found.kinds - NEBULA].T
+        found = merge(found._replace(logits=slope * found.logits + offset))
+        found = found.take(found.logits.sigmoid() >= threshold)
+        return [
+            Candidate(tuple(box), "nebula" if kind == NEBULA else "point", score, footprint)
+            for box, kind, score, footprint in zip(
+                (found.boxes - 0.5).tolist(),
+                found.kinds.tolist(),
+                found.logits.double().sigmoid().tolist(),
+                found.footprints.cpu().numpy(),
+                strict=True,
+            )
+        ]

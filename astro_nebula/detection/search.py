@@ -1,0 +1,94 @@
+"""Run the network over a frame of any size: window by window, and binned for large objects."""
+
+import math
+from itertools import pairwise, product
+from typing import NamedTuple
+
+import torch
+import torch.nn.functional as F
+from torch import Tensor
+
+from astro_nebula.detection.network import boxes
+from astro_nebula.detection.network.model import MaskRCNN, Objects
+from astro_nebula.detection.tiles import NEBULA
+
+# A binned pass reports objects from this size up, in its own pixels. That is a little under the
+# largest that the pass before it can see whole.
+SMALLEST_BINNED = 56
+
+
+class Span(NamedTuple):
+    """A window's pixels along one axis, and the part of the axis whose objects it reports."""
+
+    pixels: slice
+    low: float
+    high: float
+
+
+def spans(size: int, window: int, overlap: int, multiple: int) -> list[Span]:
+    """Cover an axis with the fewest, and then the shortest, windows that overlap enough."""
+    if size <= window:
+        return [Span(slice(0, size), -math.inf, math.inf)]
+    count = math.ceil((size - overlap) / (window - overlap))
+    length = multiple * math.ceil(((size - overlap) / count + overlap) / multiple)
+    starts = [round(index * (size - length) / (count - 1)) for index in range(count)]
+    seams = [-math.inf, *((a + length + b) / 2 for a, b in pairwise(starts)), math.inf]
+    # Both neighbours report an object on a seam, as each places it a little differently.
+    slack = overlap / 8
+    return [
+        Span(slice(start, start + length), low - slack, high + slack)
+        for start, (low, high) in zip(starts, pairwise(seams), strict=True)
+    ]
+
+
+def search(model: MaskRCNN, bands: list[Tensor], mask: Tensor) -> Objects:
+    """Return every detection in one pair of frames, with duplicates and raw logits.
+
+    `bands` are Hα and r, and stay where they are: only a window at a time goes to the device.
+    """
+    found = [_one_pass(model, bands, mask)]
+    for previous, binning in pairwise(model.backbone.binnings):
+        if min(mask.shape) * previous < SMALLEST_BINNED * binning:
+            break
+        bands, mask = binned(bands, mask, binning // previous)
+        objects = _one_pass(model, bands, mask)
+        large = (boxes.sizes(objects.boxes)[:, 0] >= SMALLEST_BINNED) & (objects.kinds == NEBULA)
+        found.append(objects._replace(boxes=binning * objects.boxes).take(large))
+    return Objects.join(found)
+
+
+def _one_pass(model: MaskRCNN, bands: list[Tensor], mask: Tensor) -> Objects:
+    backbone, device = model.backbone, model.heads.box.weight.device
+    axes = (
+        spans(size, backbone.window, backbone.overlap, backbone.multiple) for size in mask.shape
+    )
+    found = []
+    for down, across in product(*axes):
+        window = down.pixels, across.pixels
+        pair = [band[window].to(device)[None] for band in bands]
+        valid = ~mask[window].to(device)[None, None]
+        objects = model.find(backbone.images(pair, valid))
+        # What lies beyond the data is a guess.
+        limit = objects.boxes.new_tensor(valid.shape[:1:-1]).repeat(2)
+        corner = objects.boxes.new_tensor([across.pixels.start, down.pixels.start]).repeat(2)
+        placed = objects.boxes.clamp(min=0).minimum(limit) + corner
+        x, y = boxes.centres(placed).T
+        mine = (x >= across.low) & (x < across.high) & (y >= down.low) & (y < down.high)
+        found.append(
+            objects._replace(boxes=placed).take(mine & (boxes.extents(placed) >= 1).all(1))
+        )
+    return Objects.join(found)
+
+
+def binned(bands: list[Tensor], mask: Tensor, factor: int) -> tuple[list[Tensor], Tensor]:
+    """Average the unmasked pixels of each block."""
+    rows, columns = (size // factor for size in mask.shape)
+    strips = []
+    for top in range(0, rows, 64):  # a strip at a time, to stay in cache and bound the memory
+        window = slice(top * factor, min(top + 64, rows) * factor), slice(columns * factor)
+        weight = (~mask[window]).float()
+        layers = [weight, *(band[window] * weight for band in bands)]
+        summed = torch.stack([layer.unflatten(0, (-1, factor)).sum(1) for layer in layers])
+        strips.append(F.avg_pool1d(summed, factor) / factor)
+    filled, *sums = torch.cat(strips, 1)
+    return [total / filled.clamp(min=0.01) for total in sums], filled < 0.5
