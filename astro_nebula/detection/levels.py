@@ -23,12 +23,15 @@ class Levels:
         The seeing, in pixels.
     scale : float
         The factor on r that makes a typical star as bright as it is in Hα.
+    n_stars : int
+        How many stars gave the scale.
     """
 
     sky: tuple[float, float]
     noise: tuple[float, float]
     fwhm: tuple[float, float]
     scale: float
+    n_stars: int
 
     @classmethod
     def measure(
@@ -41,6 +44,7 @@ class Levels:
             tuple(found.noise[0].tolist()),  # type: ignore[arg-type]
             tuple(found.fwhm[0].nan_to_num(_USUAL_FWHM).tolist()),  # type: ignore[arg-type]
             found.star_scale.item(),
+            int(found.stars),
         )
 
     def normalise(self, halpha: NDArray[np.float32], r: NDArray[np.float32]) -> NDArray[np.float32]:

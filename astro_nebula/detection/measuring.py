@@ -143,10 +143,13 @@ def _measure_stamps(
     in_frame = cut(np.broadcast_to(True, pair.shape), *window, False)[:, ::binning, ::binning]
     source = apertures.source & in_frame
     lost = block_mean(masked, binning)
+    saturated = _saturated(pair, halpha, r, bands)
+    bright_star = ((bands[1] > _BRIGHT_STAR) | saturated) & (bands[1] > 0.3 * bands[0])
+    around = ~apertures.source if stellar else np.True_  # A point is not its own neighbour.
     rows["flags"] = (
         _touches(cut(pair.mask, *window, False), source, binning) * DetectFlag.MASKED
-        | _touches(_saturated(pair, halpha, r, bands), source, binning) * DetectFlag.SATURATED
-        | _has_bright_star(bands, apertures, binning, stellar=stellar) * DetectFlag.BRIGHT_STAR
+        | _touches(saturated, source, binning) * DetectFlag.SATURATED
+        | _touches(bright_star, around, binning) * DetectFlag.BRIGHT_STAR
     )
 
     bands = block_mean(bands, binning) / np.where(lost < 0.5, 1 - lost, np.float32(np.nan))
@@ -213,11 +216,3 @@ def _saturated(pair: Pair, halpha: Stack, r: Stack, bands: Stack) -> NDArray[np.
         if np.isfinite(level):
             saturated |= raw >= 0.95 * level
     return saturated
-
-
-def _has_bright_star(
-    bands: Stack, apertures: Apertures, binning: int, *, stellar: bool
-) -> NDArray[np.bool_]:
-    halpha, r = bands
-    star = (r > _BRIGHT_STAR) & (r > 0.3 * halpha)
-    return _touches(star, ~apertures.source if stellar else np.True_, binning)

@@ -1,6 +1,6 @@
 """An Hα frame and its r frame, on one pixel grid."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any
 
@@ -13,6 +13,7 @@ from numpy.typing import NDArray
 from astro_nebula.detection.alignment import align
 from astro_nebula.detection.bands import check_bands
 from astro_nebula.detection.levels import Levels
+from astro_nebula.detection.patching import filled, patch
 from astro_nebula.detection.stamps import cut, medians
 from astro_nebula.exceptions import InputError
 from astro_nebula.images import Frame, read_frame
@@ -145,74 +146,42 @@ def load_pair(halpha: Any, r: Any = None, *, refine: bool = True) -> Pair:
             f"The Hα frame is {frame.shape[1]} × {frame.shape[0]} pixels, too small to tell an "
             f"object from the sky. Give at least {MIN_SIDE} on a side."
         )
-    missing = frame.mask
+    halpha, missing = filled(frame.data)
     if missing.all():
         raise InputError(f"Every pixel of {frame.name} is masked or NaN. Check its mask.")
-    halpha = _filled(frame.data, missing)
 
-    combined, names, offsets = None, [], []
-    wcs, saturation = frame.wcs, np.inf
-    for source in r if isinstance(r, list) else [r]:
+    sources = iter(r if isinstance(r, list) else [r])
+    tried = []
+    for source in sources:
         part = read_frame(source)
         check_bands(frame, part)
         aligned, offset = align(frame, part, refine=refine)
-        names.append(part.name)
-        offsets.append(offset)
-        if combined is not None:
-            combined = _extend(combined, aligned, halpha, missing)
-        elif not (np.isnan(aligned) | missing).all():
-            combined, wcs, saturation = aligned, wcs or part.wcs, _saturation(part)
-        del part, aligned
-    if combined is None:
+        tried.append(part.name)
+        continuum, uncovered = filled(aligned, in_place=aligned is not part.data)
+        if not (mask := missing | uncovered).all():
+            break
+    else:
         raise NoOverlapError(
-            f"The Hα frame ({frame.name}) and the r frame ({', '.join(names)}) have no sky in "
+            f"The Hα frame ({frame.name}) and the r frame ({', '.join(tried)}) have no sky in "
             "common: they do not overlap, or r is wholly masked. Give two frames of one field."
         )
-    uncovered = np.isnan(combined)
-    return Pair(
+    pair = Pair(
         halpha,
-        _filled(combined, uncovered),
-        np.logical_or(missing, uncovered, out=missing),
-        wcs,
+        continuum,
+        mask,
+        frame.wcs or part.wcs,
         frame.uncertainty,
         frame.unit,
         frame.header,
-        (_saturation(frame), saturation),
-        (frame.name, ", ".join(names)),
-        max(offsets),
+        (_saturation(frame), _saturation(part)),
+        (frame.name, part.name),
+        offset,
     )
+    if not isinstance(r, list) or len(tried) == len(r):
+        return pair
+    continuum, mask, names = patch(frame, halpha, continuum, mask, sources, refine=refine)
+    return replace(pair, r=continuum, mask=mask, names=(frame.name, ", ".join([part.name, *names])))
 
 
 def _saturation(frame: Frame) -> float:
     return header_number(frame.header, "SATURATE", "SATLEVEL", "SATUR") or np.inf
-
-
-def _filled(image: NDArray[np.float32], missing: NDArray[np.bool_]) -> NDArray[np.float32]:
-    """Return `image` with the level of its sky where it has no data."""
-    if not missing.any():
-        return image
-    sample = image.ravel()[:: image.size // 10_007 + 1]
-    sample = sample[~np.isnan(sample)]
-    image = image.copy()
-    image[missing] = np.median(sample) if sample.size else 0
-    return image
-
-
-def _extend(
-    r: NDArray[np.float32],
-    other: NDArray[np.float32],
-    halpha: NDArray[np.float32],
-    missing: NDArray[np.bool_],
-) -> NDArray[np.float32]:
-    """Fill the gaps in `r` from another exposure, matched to it in sky and in depth."""
-    r_gaps, other_gaps = np.isnan(r), np.isnan(other)
-    gained = r_gaps & ~other_gaps & ~missing
-    if not gained.any():
-        return r
-    first, second = (
-        Levels.measure(halpha, _filled(image, gaps), gaps | missing)
-        for image, gaps in ((r, r_gaps), (other, other_gaps))
-    )
-    r = r.copy()
-    r[gained] = (other[gained] - second.sky[1]) * (second.scale / first.scale) + first.sky[1]
-    return r

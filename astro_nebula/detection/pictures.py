@@ -22,15 +22,15 @@ _FIELD_PIXELS, _CUTOUT_PIXELS = 1100, 100  # More would not show on a page.
 
 
 def plot_detections(found: "Detections", max_cutouts: int) -> "Figure":
-    """Draw the Hα frame with every object ringed, beside cut-outs of the first few."""
+    """Draw the Hα frame with every object marked, beside cut-outs of the first few."""
     pair, table, first = found.pair, found.table, found[:max_cutouts]
     binning = min(math.ceil(max(pair.shape) / _FIELD_PIXELS), *pair.shape)
     image = (block_mean(pair.halpha, binning) - pair.levels.sky[0]) / pair.levels.noise[0] * binning
     image[block_mean(pair.mask, binning) > 0.5] = np.nan
 
-    cutouts = []
+    cutouts, outlines = [], found.outline_pixels()
     flags = decode_flags(first.table["flags"], DetectFlag)
-    for row, outline, names in zip(first.table, first.outline_pixels(), flags, strict=True):
+    for row, outline, names in zip(first.table, outlines, flags, strict=False):
         size = f"{row['diameter_pix']:.0f} px"
         if pair.wcs is not None:
             size = f"{row['diameter'].value:.1f}″"
@@ -44,7 +44,7 @@ def plot_detections(found: "Detections", max_cutouts: int) -> "Figure":
 
     nebulae = int((table["kind"] == "nebula").sum())
     title = f"{Path(pair.names[0]).name}: {nebulae} resolved, {len(table) - nebulae} unresolved"
-    marks = list(table.iterrows("id", "kind", "x", "y", "diameter_pix"))
+    marks = list(zip(table["id"], table["kind"], outlines, strict=True))
     return plot_field(image, binning, pair.wcs, marks, cutouts, title)
 
 

@@ -78,7 +78,7 @@ def completeness(
 ) -> Completeness:
     """Plant nebulae of each size and brightness in copies of two frames, and search for them.
 
-    Each has a random shape and the frames' seeing, and lies clear of what the frames already show.
+    Each has a random shape and place, and the frames' seeing.
     It is recovered if its square box and a detection's have an intersection over union of 0.5.
 
     Parameters
@@ -147,7 +147,7 @@ def completeness(
 
 
 def _plain(values: Any, name: str, unit: u.Quantity | None) -> NDArray[np.float64]:
-    """Return distinct, positive multiples of `unit`, from numbers that are so or from a Quantity."""
+    """Return numbers, or a Quantity in multiples of `unit`, sorted and without repeats."""
     try:
         values = u.Quantity(values, dtype=float)
         plain = values.value if values.unit in (u.one, u.pix) else (values / unit).to_value(u.one)
@@ -173,10 +173,10 @@ def _layouts(
             for n in pair.shape
         )
         places = rng.permutation(np.stack(np.meshgrid(x, y), -1).reshape(-1, 2))[:1000]
-        gaps = np.abs(places[:, None] - taken[:, :2]).max(2)
-        # A much smaller object, such as a point, does not stand in a nebula's way.
-        blocked = (gaps < 0.6 * (size + taken[:, 2])) & (taken[:, 2] > 0.3 * size)
-        places = places[~blocked.any(1) & ~pair.mask[places[:, 1], places[:, 0]]]
+        # Only what could be mistaken for the planted nebula stands in its way. To avoid more
+        # would favour empty sky.
+        clear = [square_iou(np.r_[xy, size], taken).max(initial=0) < 0.2 for xy in places]
+        places = places[clear & ~pair.mask[places[:, 1], places[:, 0]]]
         failures = 0 if len(places) else failures + 1
         if len(places):
             yield places

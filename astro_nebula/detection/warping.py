@@ -74,39 +74,52 @@ class PixelMap:
             source = functional.avg_pool2d(source, binning)
             extent -= extent % binning
         # grid_sample puts the image's outer edges at -1 and 1.
-        nodes = torch.from_numpy((2 * self.nodes + 1) / extent[:, None, None] - 1).float()
+        nodes = torch.from_numpy((2 * np.dstack(self.nodes) + 1) / extent - 1).float()
 
         height, width = self.shape
-        result = torch.empty(height, width)
+        result = np.empty(self.shape, np.float32)
         cells = max(1, _STRIP_PIXELS // (self.step * width))
         for first in range(0, -(-height // self.step), cells):
             strip = result[first * self.step : (first + cells) * self.step]
-            sampled = self._sample(source, nodes[:, first : first + cells + 1])
-            strip.copy_(sampled[: len(strip)])
-        return result.numpy()
+            self._fill(torch.from_numpy(strip), source, nodes[first : first + cells + 1])
+        return result
 
-    def _sample(self, source: torch.Tensor, nodes: torch.Tensor) -> torch.Tensor:
+    def _fill(self, strip: torch.Tensor, source: torch.Tensor, nodes: torch.Tensor) -> None:
         """Sample the rows that lie between some rows of the lattice."""
         fractions = torch.arange(self.step) / self.step
-        across = torch.lerp(nodes[..., :-1, None], nodes[..., 1:, None], fractions)
-        across = across.flatten(2)[..., : self.shape[1]].permute(1, 2, 0).contiguous()
+        across = torch.lerp(nodes[:, :-1, None], nodes[:, 1:, None], fractions[:, None])
+        across = across.flatten(1, 2)[:, : strip.shape[1]]
+        # A survey's r frames often cover a sliver, so columns that miss the source are skipped.
+        lowest, highest = across.nan_to_num(2).amin(0), across.nan_to_num(-2).amax(0)
+        reached = _span(((lowest <= 1) & (highest >= -1)).all(1))
+        strip[:, : reached.start] = strip[:, reached.stop :] = torch.nan
+        if reached.start == reached.stop:
+            return
+        across = across[:, reached]
         # One batch entry for each row of cells, since grid_sample's threads split the batch.
         grid = torch.lerp(across[:-1, None], across[1:, None], fractions[:, None, None])
         sampled = functional.grid_sample(
             source.expand(len(grid), -1, -1, -1), grid, padding_mode="border", align_corners=False
         )[:, 0]
-        inside = across.abs().amax(2) <= 1
-        if len(doubtful := (~inside.all(0)).nonzero()):
-            columns = slice(int(doubtful[0]), int(doubtful[-1]) + 1)
+        doubtful = ~(across.abs() <= 1).all(2).all(0)
+        middle = len(doubtful) // 2
+        for offset, side in ((0, doubtful[:middle]), (middle, doubtful[middle:])):
+            columns = slice(_span(side).start + offset, _span(side).stop + offset)
             x, y = grid[:, :, columns].abs_().unbind(3)
             sampled[:, :, columns].masked_fill_(~(torch.maximum(x, y) <= 1), torch.nan)
-        return sampled.flatten(0, 1)
+        strip[:, reached] = sampled.flatten(0, 1)[: len(strip)]
 
     def _binning(self) -> int:
         """Return how many whole source pixels fit across a target pixel."""
         spacing = np.hypot(*np.diff(self.nodes, axis=2)) / self.step
         spacing = spacing[np.isfinite(spacing)]
         return int(np.median(spacing) + 0.01) if spacing.size else 1
+
+
+def _span(chosen: torch.Tensor) -> slice:
+    """Return the shortest slice that holds every true value."""
+    places = chosen.nonzero()
+    return slice(int(places[0]), int(places[-1]) + 1) if len(places) else slice(0, 0)
 
 
 def _transform(target: WCS, source: WCS, pixels: NDArray[np.float64]) -> NDArray[np.float64]:

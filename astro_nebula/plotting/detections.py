@@ -43,11 +43,11 @@ def plot_field(
     image: NDArray[np.float32],
     binning: int,
     wcs: WCS | None,
-    marks: Sequence[tuple[Any, str, float, float, float]],
+    marks: Sequence[tuple[Any, str, NDArray[np.float64]]],
     cutouts: Sequence[Cutout],
     title: str,
 ) -> "Figure":
-    """Draw a field with its objects ringed, beside a sheet of cut-outs.
+    """Draw a field with its objects marked, beside a sheet of cut-outs.
 
     Parameters
     ----------
@@ -58,7 +58,7 @@ def plot_field(
     wcs : astropy.wcs.WCS or None
         The unbinned frame's WCS.
     marks : sequence of tuple
-        Each object's name, kind, x, y and diameter, in unbinned pixels.
+        Each object's name, kind and outline, in unbinned pixels.
     cutouts : sequence of Cutout
         The sheet.
     title : str
@@ -76,7 +76,7 @@ def plot_field(
     axes = panels[0].add_subplot(projection=wcs)
     right, top = np.array(image.shape[::-1]) * binning - 0.5
     _show(axes, _stretch(image, 300), extent=(-0.5, right, -0.5, top))
-    _ring(axes, marks, smallest=0.012 * max(right, top))
+    _mark(axes, marks, right, top)
     axes.set_title(title, fontsize="medium", parse_math=False)
     if wcs is None:
         axes.set(xlabel="x (pixels)", ylabel="y (pixels)")
@@ -109,7 +109,7 @@ def _grid(count: int, most_rows: int, most_columns: int) -> tuple[int, int]:
 def _stretch(image: NDArray[np.float32], peak: float) -> NDArray[np.float32]:
     """Map -3 sigma to 0 and `peak` to 1: linear near the sky, and logarithmic far above it."""
     low, high = np.arcsinh(np.array([-3, peak]) / 3)
-    return (np.arcsinh(image / 3) - low) / (high - low)
+    return ((np.arcsinh(image / 3) - low) / (high - low)).clip(0, 0.999)
 
 
 def _show(axes: Any, image: NDArray[np.floating], **options: Any) -> None:
@@ -119,19 +119,25 @@ def _show(axes: Any, image: NDArray[np.floating], **options: Any) -> None:
     axes.imshow(image, cmap=colours, vmin=0, vmax=1, origin="lower", **options)
 
 
-def _ring(
-    axes: Any, marks: Sequence[tuple[Any, str, float, float, float]], smallest: float
+def _mark(
+    axes: Any, marks: Sequence[tuple[Any, str, NDArray[np.float64]]], right: float, top: float
 ) -> None:
-    from matplotlib.collections import PatchCollection
-    from matplotlib.patches import Circle
+    """Draw each outline, or a ring around an object whose outline would be too small to see."""
+    from matplotlib.collections import PolyCollection
 
-    rings = [Circle((x, y), max(0.75 * diameter, smallest)) for _, _, x, y, diameter in marks]
-    colours = [_COLOURS[kind] for _, kind, *_ in marks]
-    collection = PatchCollection(rings, facecolor="none", edgecolor=colours, linewidth=1.1)
+    radius = 0.012 * max(right, top)
+    angles = np.linspace(0, 2 * np.pi, 24)
+    ring = radius * np.column_stack([np.cos(angles), np.sin(angles)])
+    shapes = [
+        xy if np.ptp(xy, axis=0).max() > 2 * radius else xy.mean(0) + ring for _, _, xy in marks
+    ]
+    colours = [_COLOURS[kind] for _, kind, _ in marks]
+    collection = PolyCollection(shapes, facecolor="none", edgecolor=colours, linewidth=1.1)
     axes.add_collection(collection, autolim=False)
-    for (name, *_), ring, colour in zip(marks[:_MAX_LABELS], rings, colours, strict=False):
-        x, y = np.add(ring.center, 0.75 * ring.radius)
-        axes.text(x, y, str(name), color=colour, weight="bold", size="small", clip_on=True)
+    for (name, *_), xy, colour in zip(marks[:_MAX_LABELS], shapes, colours, strict=False):
+        corner = xy[xy.sum(1).argmax()] + 0.2 * radius
+        x, y = np.minimum(corner, np.array([right, top]) - 2 * radius)
+        axes.text(x, y, str(name), color=colour, weight="bold", size="small")
 
 
 def _draw_sheet(figure: Any, cutouts: Sequence[Cutout], rows: int, columns: int) -> None:
