@@ -10,9 +10,10 @@ import numpy as np
 from astropy import units as u
 from astropy.table import QTable, Table
 
+from astro_nebula.classification.lines import LINES
 from astro_nebula.exceptions import InputError, NebulaWarning
 from astro_nebula.tables import read_table
-from astro_nebula.tables.line_columns import ERROR_ROLES, LINES, choose_sources
+from astro_nebula.tables.line_columns import ERROR_ROLES, choose_sources
 from astro_nebula.tables.line_lists import pivot_line_list
 from astro_nebula.tables.line_values import as_booleans, as_numbers, unit_of
 

@@ -27,7 +27,7 @@ def restore_formulas(cells: pa.Array) -> pa.Array:
 def type_columns(columns: dict[str, pa.ChunkedArray], separator: str) -> None:
     """Replace each column of text by numbers or booleans, if all of its cells are such."""
     for name, cells in columns.items():
-        columns[name] = _typed(cells)
+        columns[name] = _typed(cells) if cells.type == pa.string() else cells
     text = {name: cells for name, cells in columns.items() if cells.type == pa.string()}
     _read_commas(columns, text, separator)
     for name in text:

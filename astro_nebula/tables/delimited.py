@@ -2,6 +2,7 @@
 
 import re
 import warnings
+from contextlib import suppress
 from functools import reduce
 from pathlib import Path
 from typing import BinaryIO
@@ -24,18 +25,16 @@ _ROWS_A_WRITE = 200_000
 
 def read_delimited(path: Path) -> Table:
     """Read a text table, whatever its separator and decimal mark."""
-    data = path.read_bytes()
-    check_size(path, rows=data.count(b"\n") - 1)
-    lines = data[:_HEAD_BYTES].splitlines(keepends=True)
-    if len(data) > _HEAD_BYTES:
-        lines.pop()  # It is cut short.
+    with path.open("rb") as file:
+        head = file.read(_HEAD_BYTES)
+        lines = head.splitlines(keepends=True)[: -1 if len(head) == _HEAD_BYTES else None]
     layout = find_layout([line.decode("utf-8-sig") for line in lines])
-    check_size(path, columns=len(layout.names))
-    cells = _read_cells(data, sum(map(len, lines[: layout.skip])), layout)
-    del data
+    check_size("it", columns=len(layout.names))
+    cells = _read_cells(path, sum(map(len, lines[: layout.skip])), layout)
 
     names = restore_formulas(pa.array(layout.names)).to_pylist()
-    columns, units = {}, {}
+    columns: dict[str, pa.ChunkedArray] = {}
+    units = {}
     for index, (name, unit) in enumerate(zip(names, layout.units, strict=True)):
         if name or not pc.all(_is_blank(cells[index]), min_count=0).as_py():
             name = _unused(name or f"col{index}", columns)
@@ -52,13 +51,40 @@ def read_delimited(path: Path) -> Table:
     return table
 
 
-def _read_cells(data: bytes, start: int, layout: Layout) -> list[pa.ChunkedArray]:
-    """Return the columns beneath the header as text, without comments and empty rows."""
-    body = _squeeze_spaces(data[start:]) if layout.separator == SPACES else memoryview(data)[start:]
-    names = [str(index) for index in range(len(layout.names))]
-    if not len(body):
-        return [pa.chunked_array([], pa.string()) for _ in names]
-    quoted = data.find(b'"', start) >= 0
+def _read_cells(path: Path, start: int, layout: Layout) -> list[pa.ChunkedArray]:
+    """Return the columns beneath the header, without comments and empty rows."""
+    if start == path.stat().st_size:
+        return [pa.chunked_array([], pa.string()) for _ in layout.names]
+    quotes = rows = 0
+    with path.open("rb") as file:
+        file.seek(start)
+        while block := file.read(_HEAD_BYTES):
+            quotes, rows = quotes + block.count(b'"'), rows + block.count(b"\n")
+            check_size("it", rows=rows)
+    # Parsing decimals directly halves the time and the memory, unless a later cell is text.
+    for decimals in dict.fromkeys((layout.decimals, (False,) * len(layout.names))):
+        with suppress(pa.ArrowInvalid):
+            table = _parse(path, start, layout.separator, decimals, quoted=quotes > 0)
+            break
+    else:
+        path.read_text(encoding="utf-8-sig")  # If the encoding is the cause, this names it.
+        raise InputError("a row is too long, or a quote never closes. Check the file's quotes.")
+    if quotes % 2 and len(table) and str(table[-1][-1]).endswith("\n"):
+        raise InputError(f"the quote before {str(table[-1][-1])[:40]!r} never closes. Close it.")
+
+    unwanted = _is_blank(table[0])
+    if pc.any(unwanted).as_py():
+        unwanted = reduce(pc.and_, map(_is_blank, table.columns))
+    if layout.separator == SPACES and table[0].type == pa.string():
+        unwanted = pc.or_(unwanted, pc.starts_with(table[0], "#").fill_null(False))
+    return (table.filter(pc.invert(unwanted)) if pc.any(unwanted).as_py() else table).columns
+
+
+def _parse(
+    path: Path, start: int, separator: str, decimals: tuple[bool, ...], *, quoted: bool
+) -> pa.Table:
+    """Return the rows from byte `start` on, as text but for the columns marked in `decimals`."""
+    types = {str(i): pa.float64() if number else pa.string() for i, number in enumerate(decimals)}
     ragged = []
 
     def judge(row: csv.InvalidRow) -> str:
@@ -67,41 +93,29 @@ def _read_cells(data: bytes, start: int, layout: Layout) -> list[pa.ChunkedArray
         ragged.append(row)
         return "error"
 
-    try:
-        table = csv.read_csv(
-            pa.py_buffer(body),
-            csv.ReadOptions(column_names=names, block_size=2**23),
-            csv.ParseOptions(
-                delimiter=layout.separator, newlines_in_values=quoted, invalid_row_handler=judge
-            ),
-            csv.ConvertOptions(
-                column_types=dict.fromkeys(names, pa.string()),
-                null_values=[""],
-                strings_can_be_null=True,
-            ),
-        )
-    except pa.ArrowInvalid:
-        data.decode("utf-8-sig")  # If the encoding is the cause, this names it.
-        if not ragged:
-            raise
-        raise InputError(
-            f"the row {ragged[0].text[:60]!r} has {ragged[0].actual_columns} fields, but there "
-            f"are {len(names)} columns. Complete or remove the row, and quote any text or "
-            "decimal comma that holds the separator."
-        ) from None
-    if quoted and len(table) and str(table[-1][-1]).endswith("\n") and data.count(b'"') % 2:
-        raise InputError(f"the quote before {str(table[-1][-1])[:40]!r} never closes. Close it.")
-
-    unwanted = _is_blank(table[0])
-    if pc.any(unwanted).as_py():
-        unwanted = reduce(pc.and_, map(_is_blank, table.columns))
-    if layout.separator == SPACES:
-        unwanted = pc.or_(unwanted, pc.starts_with(table[0], "#").fill_null(False))
-    return (table.filter(pc.invert(unwanted)) if pc.any(unwanted).as_py() else table).columns
+    with pa.OSFile(str(path)) as file:
+        file.seek(start)
+        try:
+            return csv.read_csv(
+                pa.py_buffer(_squeeze_spaces(file.read())) if separator == SPACES else file,
+                csv.ReadOptions(column_names=list(types), block_size=_HEAD_BYTES),
+                csv.ParseOptions(
+                    delimiter=separator, newlines_in_values=quoted, invalid_row_handler=judge
+                ),
+                csv.ConvertOptions(column_types=types, null_values=[""], strings_can_be_null=True),
+            )
+        except pa.ArrowInvalid:
+            if not ragged:
+                raise
+    raise InputError(
+        f"the row {ragged[0].text[:60]!r} has {ragged[0].actual_columns} fields, but there are "
+        f"{len(types)} columns. Complete or remove the row, and quote any text or decimal comma "
+        "that holds the separator."
+    )
 
 
 def _is_blank(cells: pa.ChunkedArray) -> pa.ChunkedArray:
-    return pc.utf8_is_space(cells).fill_null(True)
+    return pc.utf8_is_space(cells).fill_null(True) if cells.type == pa.string() else cells.is_null()
 
 
 def _squeeze_spaces(text: bytes) -> memoryview:

@@ -87,7 +87,7 @@ def _lacks_null(column: MaskedColumn) -> bool:
 
 def _recode(column: Column, convert: Any, kind: type) -> Column:
     values = np.asarray(column)
-    codes = np.ascontiguousarray(values).view(np.uint8 if kind is str else np.uint32)
+    codes: np.ndarray = np.ascontiguousarray(values).view(np.uint8 if kind is str else np.uint32)
     # A cast is many times quicker than a codec, but it knows only ASCII.
     values = convert(values, "utf-8", "replace") if (codes > 127).any() else values.astype(kind)
     if isinstance(column, MaskedColumn):

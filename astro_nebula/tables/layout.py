@@ -19,12 +19,17 @@ _SAMPLE_ROWS = 300
 
 @dataclass(frozen=True)
 class Layout:
-    """How a text table is arranged. `skip` counts the lines above its data."""
+    """How a text table is arranged.
+
+    `skip` counts the lines above its data, and `decimals` marks the columns that start with
+    nothing but numbers with a decimal point.
+    """
 
     separator: str
     names: list[str]
     units: list[u.UnitBase | None]
     skip: int
+    decimals: tuple[bool, ...]
 
 
 @dataclass(frozen=True)
@@ -127,7 +132,13 @@ def _arrange(rows: list[_Row], separator: str) -> Layout | None:
         elif not all(_RULE.fullmatch(cell) for cell in row.cells if cell):
             break
         skip = row.end
-    return Layout(separator, names, units, skip)
+    data = [row.cells for row in full if row.end > skip] or [[""] * width]
+    return Layout(separator, names, units, skip, tuple(map(_are_decimals, zip(*data, strict=True))))
+
+
+def _are_decimals(cells: tuple[str, ...]) -> bool:
+    plain = all(re.fullmatch(r"([-+]?[\d.]+(e[-+]?\d+)?|nan)?", cell, re.I) for cell in cells)
+    return plain and any(re.search("[.eE]", cell) for cell in cells)
 
 
 def _as_names(row: _Row, data: list[_Row], width: int, separator: str) -> list[str] | None:

@@ -5,14 +5,9 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from astro_nebula.exceptions import InputError
-from astro_nebula.tables.line_names import LineName, parse_line_name
+from astro_nebula.tables.line_names import KNOWN_LINES, LineName, parse_line_name
 
-LINES = (
-    *("hb", "ha", "oiii5007", "nii6584", "sii6717", "sii6731", "sii_sum", "oi6300"),
-    *("oii3727", "siii9069", "heii4686"),
-)
 ERROR_ROLES = ("err", "relerr", "pyneb_err", "ivar", "var")
-_OII_PARTS = ("oii3726", "oii3729")
 _SUFFIXES = ("err", "relerr", "ivar", "var", "limit", "mask")
 
 
@@ -35,7 +30,7 @@ def choose_sources(
     corrected = _use_corrected(free, stated)
 
     sources = {}
-    for line in (*LINES, *_OII_PARTS):
+    for line in KNOWN_LINES:
         roles = stated.get(line, {})
         flux = roles["flux"] if "flux" in roles else _find_flux(line, free, corrected)
         if flux is None:
@@ -56,9 +51,9 @@ def _read_mapping(columns: Mapping[str, Any], names: list[str]) -> dict[str, dic
         line, _, role = key.rpartition("_")
         if role not in _SUFFIXES:
             line, role = key, "flux"
-        if line not in (*LINES, *_OII_PARTS):
+        if line not in KNOWN_LINES:
             raise InputError(
-                f"{key!r} is not a line that can be mapped. Choose from {', '.join(LINES)}, "
+                f"{key!r} is not a line that can be mapped. Choose from {', '.join(KNOWN_LINES)}, "
                 f"alone or ending in {', '.join('_' + suffix for suffix in _SUFFIXES)}."
             )
         if isinstance(value, str):

@@ -41,6 +41,7 @@ _LINES = {
     "siii9069": _line(_ion("s", "iii"), "906[89]|907[01]"),
     "heii4686": _line(_ion("he", "ii"), "468[5-7]"),
 }
+KNOWN_LINES = tuple(_LINES)
 
 # A name with any other word (ew, vel, cont, snr, log, a second line) is not about the flux.
 _ROLES = {

@@ -108,6 +108,14 @@ def test_totals_are_kept_and_pointed_out(read):
         assert len(read(CLEAN + "Total,1.625,34.251\n")) == 4
 
 
+def test_a_late_cell_decides_its_columns_type(read):
+    table = read("a,b,c\n" + "1.5,1.5,1\n" * 400_000 + "n/a,<2,007\n")
+    assert (len(table), rows_of(table[[0, -1]])) == (
+        400_001,
+        [(1.5, "1.5", "1"), (None, "<2", "007")],
+    )
+
+
 def test_one_long_remark_does_not_widen_every_row(read):
     table = read("id,note\n" + "1,x\n" * 5000 + f"2,{'y' * 100_000}\n")
     assert table["note"].nbytes < 10**6
