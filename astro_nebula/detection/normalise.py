@@ -17,7 +17,7 @@ from torch import Tensor
 
 SKY_CELL = 384  # pixels; wider than any nebula that one pass of the detector looks for
 NOISE_LAG = 4  # pixels; far enough that resampling leaves the two values independent
-STAR_COUNT = 48
+PEAKS, STAR_COUNT = 1024, 48  # how many are ranked, and how many of those are measured
 STAR_PATCH, STAR_PATCHES = 256, 8  # a large frame's stars are taken from this much of it
 STAMP_RADIUS = 20
 STRIP_PIXELS = 1 << 17  # a strip of every channel stays in the processor's cache
@@ -104,13 +104,20 @@ def _star_patches(bands: Sequence[Tensor], valid: Tensor) -> tuple[Tensor, Tenso
 
 
 def _star_stamps(sigmas: Tensor) -> tuple[Tensor, Tensor]:
-    """Return stamps ``(batch, 2, star, pixel)`` of the brightest peaks, and each pixel's radius."""
+    """Return stamps ``(batch, 2, star, pixel)`` of stars, and each pixel's radius."""
     height, width = sigmas.shape[2:]
     # The fainter band decides, so that cosmic rays and emitters rank low.
     both = F.avg_pool2d(sigmas.amin(1, keepdim=True), 3, 1, 1)
     tops, places = F.max_pool2d(both, 4, ceil_mode=True, return_indices=True)
     tops = tops.where(tops == F.max_pool2d(tops, 3, 1, 1), 0).flatten(1)
-    tops, order = tops.topk(min(STAR_COUNT, tops.shape[1]))
+    tops, order = tops.topk(min(PEAKS, tops.shape[1]))
+    flat = (tops == tops.roll(1, 1)) | (tops == tops.roll(-1, 1))  # saturation gives equal peaks
+    tops, unsaturated = tops.where(~flat, 0).sort(descending=True)
+    # Take stars evenly from all the well-measured ones, since the brightest are the least typical.
+    count = min(STAR_COUNT, tops.shape[1])
+    ranks = torch.arange(count, device=tops.device) * (tops > 12).sum(1, True).clamp(min=count)
+    ranks = ranks // count
+    tops, order = tops.gather(1, ranks), order.gather(1, unsaturated.gather(1, ranks))
     places = places.flatten(1).gather(1, order)[..., None, None]
     offsets = torch.arange(-STAMP_RADIUS, STAMP_RADIUS + 1, device=sigmas.device)
     y = (places // width + offsets[:, None]).clamp(0, height - 1)
