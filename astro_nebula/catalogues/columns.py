@@ -80,7 +80,8 @@ def diameters(table: Table) -> u.Quantity:
     values = _numbers(table, name) * (_unit(table, name) or u.arcsec)
     if not values.unit.is_equivalent(u.arcsec):
         raise InputError(f"The column {name} is in {values.unit}. Give diameters as angles.")
-    return np.where((values > 0) & (values < _NO_DIAMETER), values, np.nan).to(u.arcsec)
+    values[(values <= 0) | (values >= _NO_DIAMETER)] = np.nan
+    return values.to(u.arcsec)
 
 
 def object_names(table: Table) -> NDArray[np.str_]:

@@ -29,10 +29,9 @@ def command(
 ) -> None:
     """Say which objects in TABLE are already known."""
     from astro_nebula.catalogues import crossmatch
-    from astro_nebula.files import check_output
-    from astro_nebula.tables import write_table
+    from astro_nebula.tables import check_table_output, write_table
 
-    check_output(output, overwrite=overwrite)
+    check_table_output(output, overwrite=overwrite)
     result = crossmatch(table, match, radius=f"{radius} arcsec", within_diameter=within_diameter)
     write_table(result, output, overwrite=overwrite)
     counts = Counter(result["match_status"]).most_common()

@@ -1,0 +1,63 @@
+"""``astro-nebula survey``."""
+
+import math
+from collections import Counter
+from datetime import timedelta
+from pathlib import Path
+from typing import Any
+
+import click
+
+from astro_nebula.cli import options
+from astro_nebula.cli.crossmatch import radius
+from astro_nebula.cli.detect import photometry_options, search_options
+
+_BAND_HELP = "A file pattern or filter name for {}, where headers do not say. May be repeated."
+
+
+@click.command("survey")
+@click.argument("frames", metavar="DIR", type=options.FOLDER)
+@click.option("-o", "--output", type=options.FOLDER, required=True, help="The folder to write.")
+@click.option("--dry-run", is_flag=True, help="List the pairs and the time, and write nothing.")
+@click.option("--halpha", metavar="PATTERN", multiple=True, help=_BAND_HELP.format("Hα"))
+@click.option("--r", metavar="PATTERN", multiple=True, help=_BAND_HELP.format("r"))
+@click.option("--exclude", metavar="PATTERN", multiple=True, help="Files or folders to leave out.")
+@click.option(
+    "--match",
+    metavar="CATALOGUE",
+    help="Match against a file with positions, or 'hash' or 'vizier:ID' to download from VizieR.",
+)
+@radius
+@search_options
+@photometry_options
+@click.option("--scheduler", metavar="ADDRESS", help="A dask scheduler.  [default: run here]")
+@click.option("--workers", type=int, help="How many to start here.  [default: one a core]")
+@click.option("--overwrite", is_flag=True, help="Search every frame again. Verdicts are kept.")
+def command(
+    frames: Path, output: Path, dry_run: bool, match: str | None, radius: float, **settings: Any
+) -> None:
+    """Search all the frames in DIR, and make one catalogue. Run it again to resume."""
+    from astro_nebula.survey.api import plan_survey, run_survey
+
+    if dry_run:
+        _print_plan(plan_survey(frames, output, **settings))
+        return
+    catalogue = run_survey(frames, output, match=match, radius=f"{radius} arcsec", **settings)
+    counts = Counter(catalogue["match_status"]).most_common()
+    summary = ", ".join(f"{count} {status}" for status, count in counts) or "none"
+    click.echo(f"Wrote {output / 'catalogue.ecsv'}. Objects: {summary}.")
+    click.echo(f"To vet them: astro-nebula review {output}")
+
+
+def _print_plan(plan: Any) -> None:
+    for halpha, r, done in plan.pairs.iterrows():
+        click.echo(f"{'done' if done else 'pair':<9}{halpha} + {r}")
+    for frame, status, cause in plan.frames.iterrows("frame", "status", "cause"):
+        if status != "paired":
+            click.echo(f"{status:<9}{frame}: {cause}")
+    waiting, seconds = len(plan.pairs) - plan.pairs["done"].sum(), plan.time.value
+    time = "unknown" if math.isnan(seconds) else timedelta(seconds=math.ceil(seconds))
+    click.echo(
+        f"{waiting} of {len(plan.pairs)} pairs to search. "
+        f"Expected time with {plan.workers} worker{'s' * (plan.workers > 1)}: {time}."
+    )

@@ -1,0 +1,277 @@
+"""Search a folder of frames, and make one catalogue of what they show."""
+
+import warnings
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass
+from itertools import compress
+from pathlib import Path
+from typing import Any
+
+import astropy.units as u
+import numpy as np
+import pandas as pd
+from astropy.table import QTable, Table
+from distributed import Client
+from tqdm.auto import tqdm
+
+from astro_nebula.catalogues.matching import DEFAULT_RADIUS, as_radius
+from astro_nebula.exceptions import InputError, NebulaWarning
+from astro_nebula.files import PathLike
+from astro_nebula.survey import index
+from astro_nebula.survey.cluster import connect, run_all
+from astro_nebula.survey.folder import SurveyFolder
+from astro_nebula.survey.index import FramePair, Image
+from astro_nebula.survey.products import load_known, write_products
+from astro_nebula.survey.results import has_result, read_result, write_result
+from astro_nebula.survey.searching import Job, Outcome, search_pair, settings_of
+
+Patterns = str | Sequence[str]
+
+_CRASHED = "It crashed its worker several times. The worker may need more memory."
+
+
+@dataclass(frozen=True)
+class Plan:
+    """What a survey would do.
+
+    Attributes
+    ----------
+    pairs : astropy.table.Table
+        Each ``halpha`` frame, the ``r`` frames over it, and whether it is ``done`` already.
+    frames : astropy.table.Table
+        Each ``frame``, with its ``band``, its ``status``, and the ``cause`` if it goes unused.
+    workers : int
+        How many workers there are now.
+    time : astropy.units.Quantity
+        How long they would take over the remaining pairs, or NaN if none could be timed.
+    """
+
+    pairs: Table
+    frames: Table
+    workers: int
+    time: u.Quantity
+
+
+def run_survey(
+    frames: PathLike,
+    output: PathLike,
+    *,
+    backend: str = "swin",
+    match: Any = None,
+    radius: u.Quantity | str = DEFAULT_RADIUS,
+    halpha: Patterns = (),
+    r: Patterns = (),
+    exclude: Patterns = (),
+    scheduler: Any = None,
+    workers: int | None = None,
+    overwrite: bool = False,
+    progress: bool = True,
+    **options: Any,
+) -> QTable:
+    """Search every Hα frame in a folder, and merge the detections into one catalogue.
+
+    Run it again to resume, or to take in new frames.
+
+    Parameters
+    ----------
+    frames : path
+        A folder of FITS files with a WCS. Its subfolders are searched too.
+    output : path
+        The folder for ``catalogue.ecsv`` and the other products.
+    backend : str
+        The name of the detector.
+    match : str, path or Table, optional
+        The catalogue to `~astro_nebula.crossmatch` against. Only ``"hash"`` and ``"vizier:ID"``
+        use the network. A copy is kept, which later runs use until another is given.
+    radius : astropy.units.Quantity or str
+        The farthest that a match may lie.
+    halpha, r : str or list of str
+        File patterns, such as ``"*_ha.fits"``, or filter names, for frames whose headers do not
+        give their band.
+    exclude : str or list of str
+        Patterns of files and folders to leave out.
+    scheduler : str, dask cluster or distributed.Client, optional
+        Where to run. Its workers must see `frames` at the same path. By default, workers are
+        started on this computer.
+    workers : int, optional
+        How many to start. By default, one a core, as memory allows, and at most 8.
+    overwrite : bool
+        Search every frame again, as other settings or weights require. Ids and verdicts are kept.
+    progress : bool
+        Whether to show progress bars.
+    **options
+        For `~astro_nebula.detect`, such as ``threshold``, ``weights`` and ``device``.
+
+    Returns
+    -------
+    astropy.table.QTable
+        The catalogue: one row an object, best first.
+
+    Warns
+    -----
+    NebulaWarning
+        If some files could not be used. ``frames.ecsv`` gives the cause for each.
+    """
+    folder, radius = SurveyFolder(output), as_radius(radius)
+    known = load_known(match)
+    job = _job(frames, backend, options)
+    with _start(job, folder, halpha, r, exclude, scheduler, workers, overwrite, progress) as run:
+        if not run.pairs:
+            raise InputError(_why_no_pairs(job.root, run.images))
+        folder.begin(job.root, run.settings, overwrite=overwrite)
+        folder.save("index", pd.DataFrame(run.headers))
+        searched, problems = _search_all(run, job, folder, progress)
+    if not searched:
+        frame, cause = min(problems.items())
+        raise InputError(f"No pair could be searched. {frame}: {cause}")
+    report = index.tabulate_frames(run.images, run.pairs, problems)
+    catalogue = write_products(folder, searched, report, known, radius, progress)
+    if failed := np.count_nonzero(report["status"] == "failed"):
+        message = f"{failed} of {len(report)} frames failed. {folder.frames} gives the causes."
+        warnings.warn(message, NebulaWarning, stacklevel=2)
+    return catalogue
+
+
+def plan_survey(
+    frames: PathLike,
+    output: PathLike,
+    *,
+    backend: str = "swin",
+    halpha: Patterns = (),
+    r: Patterns = (),
+    exclude: Patterns = (),
+    scheduler: Any = None,
+    workers: int | None = None,
+    overwrite: bool = False,
+    progress: bool = True,
+    **options: Any,
+) -> Plan:
+    """Say what `run_survey` would do with the same arguments, and write nothing.
+
+    The time comes from the pairs that are done, or else from searching one for each worker.
+    """
+    folder, job = SurveyFolder(output), _job(frames, backend, options)
+    with _start(job, folder, halpha, r, exclude, scheduler, workers, overwrite, progress) as run:
+        paths = [folder.result(pair.key(run.settings)) for pair in run.pairs]
+        done = np.array([not overwrite and has_result(path) for path in paths], bool)
+        waiting = [run.pairs[i] for i in np.flatnonzero(~done)]
+        threads = max(sum(run.client.nthreads().values()), 1)
+        timed = [read_result(paths[i]) for i in np.flatnonzero(done)[:100]]
+        if not timed:
+            trial = waiting[:: len(waiting) // (2 * threads) + 1]
+            outcomes = run_all(run.client, search_pair, trial, job=job, settings=run.settings)
+            timed = [o.result for _, o in outcomes if isinstance(o, Outcome) and o.result]
+    pace = min((result.info["seconds"] / result.info["pixels"] for result in timed), default=np.nan)
+    seconds = sum(pace * pair.halpha.pixels for pair in waiting) / min(threads, len(waiting) or 1)
+    columns = {
+        "halpha": np.array([pair.halpha.frame for pair in run.pairs], str),
+        "r": np.array([", ".join(image.frame for image in pair.r) for pair in run.pairs], str),
+        "done": done,
+    }
+    report = Table.from_pandas(index.tabulate_frames(run.images, run.pairs, {}))
+    return Plan(Table(columns), report, threads, seconds * u.s)
+
+
+@dataclass(frozen=True)
+class _Run:
+    client: Client
+    settings: dict[str, str]
+    headers: list[Image]  # As the files say.
+    images: list[Image]  # With the user's bands.
+    pairs: list[FramePair]
+
+
+def _job(frames: PathLike, backend: str, options: dict[str, Any]) -> Job:
+    if not isinstance(backend, str):
+        raise InputError("A survey's workers load the backend themselves. Give its name.")
+    if options.get("weights"):  # Workers may have another working directory.
+        options = options | {"weights": Path(options["weights"]).expanduser().resolve()}
+    return Job(Path(frames).expanduser().resolve(), backend, options)
+
+
+@contextmanager
+def _start(
+    job: Job,
+    folder: SurveyFolder,
+    halpha: Patterns,
+    r: Patterns,
+    exclude: Patterns,
+    scheduler: Any,
+    workers: int | None,
+    overwrite: bool,
+    progress: bool,
+) -> Iterator[_Run]:
+    """Reach the workers, settle the settings, and index and pair the frames."""
+    halpha, r, exclude = ([p] if isinstance(p, str) else list(p) for p in (halpha, r, exclude))
+    stamps = index.find_files(job.root, folder.path, exclude)
+    with connect(scheduler, workers, len(stamps)) as client:
+        # One task each, so that the workers load their detectors side by side.
+        loads = client.map(settings_of, [job] * max(len(client.nthreads()), 1), pure=False)
+        headers = _read_index(client, job.root, stamps, folder, progress)
+        images = index.assign_bands(headers, halpha, r)
+        pairs = index.pair_frames(images)
+        settings = loads[0].result()
+        if not overwrite:
+            folder.check(settings)
+        yield _Run(client, settings, headers, images, pairs)
+
+
+def _read_index(
+    client: Client, root: Path, stamps: dict[str, str], folder: SurveyFolder, progress: bool
+) -> list[Image]:
+    """Read the headers of the files that are new, changed, or were unreadable before."""
+    images = [Image(*row) for row in folder.load("index", Image._fields).itertuples(index=False)]
+    stale = {row.file for row in images if row.problem or stamps.get(row.file) != row.stamp}
+    images = [row for row in images if row.file not in stale]
+    indexed = {row.file for row in images}
+    files = [(file, stamp) for file, stamp in stamps.items() if file not in indexed]
+    batches = [tuple(files[start : start + 16]) for start in range(0, len(files), 16)]
+    with _bar("Reading headers", len(files), "file", progress) as bar:
+        for batch, rows in run_all(client, index.read_headers, batches, root=root):
+            if not isinstance(rows, list):
+                rows = [Image(file, stamp, file, _CRASHED) for file, stamp in batch]
+            images += rows
+            bar.update(len(batch))
+    return sorted(images)
+
+
+def _search_all(
+    run: _Run, job: Job, folder: SurveyFolder, progress: bool
+) -> tuple[list[FramePair], dict[str, str]]:
+    """Search the pairs that have no result. Return those that have one now, and the problems."""
+    done = [has_result(folder.result(pair.key(run.settings))) for pair in run.pairs]
+    searched = list(compress(run.pairs, done))
+    waiting = list(compress(run.pairs, np.logical_not(done)))
+    problems: dict[str, str] = {}
+    outcomes = run_all(run.client, search_pair, waiting, job=job, settings=run.settings)
+    with _bar("Searching", len(run.pairs), "pair", progress, initial=len(searched)) as bar:
+        for pair, outcome in outcomes:
+            if not isinstance(outcome, Outcome):
+                outcome = Outcome(pair, None, {pair.halpha.frame: _CRASHED})
+            if outcome.result:
+                # A pair that lost an r frame has another key, so the next run tries it whole again.
+                write_result(outcome.result, folder.result(outcome.pair.key(run.settings)))
+                searched.append(outcome.pair)
+            problems |= outcome.problems
+            bar.update()
+    return sorted(searched, key=lambda pair: pair.halpha), problems
+
+
+def _why_no_pairs(root: Path, images: list[Image]) -> str:
+    report = index.tabulate_frames(images, [], {})
+    causes = report.groupby("cause", sort=False)["frame"].agg(["first", "size"]).nlargest(3, "size")
+    listed = " ".join(
+        f"{frame}{f' and {count - 1} more' if count > 1 else ''}: {cause}"
+        for cause, frame, count in causes.itertuples()
+    )
+    return (
+        f"{root} holds no Hα frame with an r frame over it. {listed} Where headers do not give "
+        "the bands, name the files or filters with halpha= and r= (--halpha, --r)."
+    )
+
+
+def _bar(title: str, total: int, unit: str, progress: bool, initial: int = 0) -> tqdm:
+    return tqdm(
+        desc=title, total=total, initial=initial, unit=unit, disable=None if progress else True
+    )

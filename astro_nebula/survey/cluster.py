@@ -1,0 +1,109 @@
+"""Reach dask workers: the user's, or some that are started on this computer."""
+
+import os
+import sys
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import ExitStack, contextmanager
+from importlib.machinery import ModuleSpec
+from typing import Any, TypeVar
+
+import dask
+from dask.system import CPU_COUNT
+from distributed import Client, KilledWorker, LocalCluster, as_completed
+from distributed.system import MEMORY_LIMIT
+
+from astro_nebula.exceptions import InputError, ServiceError
+
+Item = TypeVar("Item")
+
+_WORKER_MEMORY = 3 * 2**30
+_MAX_DEFAULT_WORKERS = 8  # Each holds its own copy of the network on a GPU.
+
+
+@contextmanager
+def connect(scheduler: Any, workers: int | None, tasks: int) -> Iterator[Client]:
+    """Yield a client of `scheduler`, or of a local cluster that suits so many `tasks`."""
+    if scheduler is not None and workers is not None:
+        raise InputError("A scheduler brings its own workers. Give either it or their number.")
+    if workers is not None and workers < 1:
+        raise InputError(f"The number of workers must be at least 1, not {workers}.")
+    if isinstance(scheduler, Client):
+        yield scheduler
+        return
+    with ExitStack() as stack:
+        if scheduler is None:
+            fitting = min(CPU_COUNT, MEMORY_LIMIT // _WORKER_MEMORY, _MAX_DEFAULT_WORKERS, tasks)
+            scheduler = stack.enter_context(_local_cluster(workers or max(fitting, 1)))
+        try:
+            client = Client(scheduler, set_as_default=False)
+        except (OSError, ValueError) as error:
+            raise ServiceError(
+                f"Cannot reach the dask scheduler {scheduler} ({error}). "
+                "Check that it is running, and give the address that it printed."
+            ) from error
+        yield stack.enter_context(client)
+
+
+def run_all(
+    client: Client, function: Callable[..., Any], items: Sequence[Item], **shared: Any
+) -> Iterator[tuple[Item, Any]]:
+    """Yield each item with its result, in the order that they finish.
+
+    The result is a `distributed.KilledWorker` for an item that keeps crashing its worker.
+    """
+    # Only `waiting` holds the futures, so that a result leaves the cluster once it is handed on.
+    futures = client.map(function, items, pure=False, batch_size=4096, **shared)
+    by_key = {future.key: item for future, item in zip(futures, items, strict=True)}
+    waiting = as_completed(futures, loop=client.loop)
+    del futures
+    try:
+        for future in waiting:
+            try:
+                result = future.result()
+            except KilledWorker as error:
+                result = error
+            yield by_key.pop(future.key), result
+    finally:
+        waiting.clear()
+
+
+@contextmanager
+def _local_cluster(workers: int) -> Iterator[LocalCluster]:
+    threads = max(CPU_COUNT // workers, 1)
+    environment = {
+        **dict.fromkeys(("OMP_NUM_THREADS", "MKL_NUM_THREADS", "OPENBLAS_NUM_THREADS"), threads),
+        "MALLOC_TRIM_THRESHOLD_": None,  # dask's setting makes every large array a page fault.
+    }
+    settings = {
+        "distributed.nanny.pre-spawn-environ": environment,
+        "distributed.worker.profile.enabled": False,
+    }
+    with (
+        _process_restored(),
+        dask.config.set(settings),
+        LocalCluster(
+            n_workers=workers,
+            threads_per_worker=1,
+            memory_limit=None,
+            host="127.0.0.1",
+            security=True,  # Otherwise anyone on a shared computer could run code on the workers.
+            dashboard_address=None,
+            scheduler_kwargs={"dashboard_address": "127.0.0.1:0"},
+            silence_logs="CRITICAL",
+        ) as cluster,
+    ):
+        yield cluster
+
+
+@contextmanager
+def _process_restored() -> Iterator[None]:
+    """Keep workers from running the user's script again, and undo dask's changes afterwards."""
+    main, environment = sys.modules["__main__"], dict(os.environ)
+    spec = getattr(main, "__spec__", None)
+    main.__spec__ = ModuleSpec("__main__", None)  # multiprocessing imports no module of this name.
+    try:
+        yield
+    finally:
+        main.__spec__ = spec
+        os.environ.clear()
+        os.environ.update(environment)

@@ -1,0 +1,91 @@
+"""What a person made of each object, and the CSV file that records it."""
+
+import re
+from pathlib import Path
+from time import time
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from astropy.table import Table
+
+from astro_nebula.catalogues.columns import as_text, find_column
+from astro_nebula.exceptions import InputError
+from astro_nebula.survey.folder import SurveyFolder
+from astro_nebula.tables import read_table, write_table
+
+FORMAT_VERSION = 1
+CATEGORIES = ("candidate", "spike", "CCD issue", "star", "diffuse", "moving", "very faint")
+"""The seven verdicts, in the order of their keys on the review page."""
+
+
+def read_verdicts(source: Any) -> pd.DataFrame:
+    """Return ``verdict`` and ``time`` by ``id``. An empty verdict withdraws an earlier one."""
+    table = read_table(source)
+    id_column, verdict_column = find_column(table, "id"), find_column(table, "verdict")
+    if not (id_column and verdict_column):
+        raise InputError(
+            f"Verdicts need the columns id and verdict, but there are only "
+            f"{', '.join(table.colnames)}. Give a file that the review page exported."
+        )
+    versions = pd.to_numeric(as_text(table, find_column(table, "format")), errors="coerce")
+    if np.any(versions > FORMAT_VERSION):
+        raise InputError("The verdicts were written by a newer astro_nebula. Upgrade to read them.")
+
+    spellings = {_plain(category): category for category in (*CATEGORIES, "")}
+    ids, written = as_text(table, id_column), as_text(table, verdict_column)
+    verdicts = [spellings.get(_plain(text)) for text in written]
+    if None in verdicts:
+        row = verdicts.index(None)
+        raise InputError(
+            f"The verdict on {ids[row]} is '{written[row]}'. Choose from: {', '.join(CATEGORIES)}."
+        )
+    # A row with no time, or one that a spreadsheet has respelled, was edited by hand: it is as new
+    # as its file.
+    saved = Path(source).expanduser().stat().st_mtime if isinstance(source, str | Path) else time()
+    times = pd.to_datetime(
+        as_text(table, find_column(table, "time")), format="ISO8601", utc=True, errors="coerce"
+    )
+    times = times.as_unit("ms").fillna(pd.Timestamp(int(saved * 1000), unit="ms", tz="UTC"))
+    rows = pd.DataFrame({"verdict": pd.array(verdicts, "str"), "time": times}, index=ids)
+    return latest(rows[ids != ""])
+
+
+def latest(*verdicts: pd.DataFrame) -> pd.DataFrame:
+    """Keep each object's newest verdict and, of two that are equally new, the later given."""
+    rows = pd.concat(verdicts).sort_values("time", kind="stable")
+    return rows[~rows.index.duplicated(keep="last")].sort_index()
+
+
+def stored_verdicts(folder: SurveyFolder) -> pd.DataFrame:
+    """Return the verdicts that have been merged into a survey."""
+    nothing = Table(names=["id", "verdict"], dtype=[str, str])
+    try:
+        return read_verdicts(folder.verdicts if folder.verdicts.exists() else nothing)
+    except InputError as error:
+        raise InputError(f"Cannot use {folder.verdicts}. {error}") from error
+
+
+def store_verdicts(folder: SurveyFolder, verdicts: pd.DataFrame) -> None:
+    """Replace a survey's verdicts."""
+    columns = {
+        "id": verdicts.index.to_numpy(str),
+        "verdict": verdicts["verdict"].to_numpy(str),
+        "time": np.array(iso_times(verdicts), str),
+        "format": np.full(len(verdicts), FORMAT_VERSION),
+    }
+    write_table(Table(columns), folder.verdicts, overwrite=True)
+
+
+def iso_times(verdicts: pd.DataFrame) -> list[str]:
+    """Return the verdicts' times as a browser writes them, so that they compare as text."""
+    return [f"{t:%Y-%m-%dT%H:%M:%S}.{t.microsecond // 1000:03}Z" for t in verdicts["time"]]
+
+
+def verdict_column(verdicts: pd.DataFrame, ids: Any) -> np.ndarray:
+    """Return the verdict on each of `ids`, or empty text."""
+    return verdicts["verdict"].reindex(np.asarray(ids, str), fill_value="").to_numpy(str)
+
+
+def _plain(text: str) -> str:
+    return re.sub(r"[\s_-]", "", text.lower())
