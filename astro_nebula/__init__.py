@@ -7,6 +7,8 @@ __version__ = "0.1.0"
 
 # Each name is imported on first use, so that `import astro_nebula` loads nothing heavy.
 _HOMES = {
+    "ClassifyFlag": "classification.flags",
+    "DetectFlag": "detection.flags",
     "classify": "classification.api",
     "classify_maps": "maps.api",
     "classify_regions": "maps.api",
@@ -15,6 +17,10 @@ _HOMES = {
     "decode_flags": "flags",
     "detect": "detection.api",
     "run_survey": "survey.api",
+    "simulate_catalogue": "classification.simulate",
+    "simulate_field": "detection.simulate",
+    "train_classifier": "classification.models",
+    "train_detector": "detection.training.api",
 }
 __all__ = list(_HOMES)
 

@@ -1,0 +1,99 @@
+import numpy as np
+import pytest
+import torch
+from astropy.coordinates import SkyCoord
+from astropy.table import Table
+from scipy.ndimage import gaussian_filter
+
+from astro_nebula import detect, simulate_field
+from astro_nebula.detection.backends.swin import SwinDetector
+from astro_nebula.detection.network.presets import CompactSwin
+from astro_nebula.exceptions import InputError
+
+
+def with_ring(shape, x, y, diameter, peak=3.0):
+    """A ring that the simulator did not draw, `diameter` across at 10% of its peak (in σ)."""
+    field = simulate_field(shape, seed=7, nebulae=0)
+    rows, columns = np.ogrid[: shape[0], : shape[1]]
+    width = 0.04 * diameter
+    radius = diameter / 2 - width * np.sqrt(2 * np.log(10))
+    ring = 10 * peak * np.exp(-0.5 * ((np.hypot(columns - x, rows - y) - radius) / width) ** 2)
+    return field.halpha + ring, field.r + 0.07 * ring / field.star_scale
+
+
+def assert_one_ring(table, x, y, diameter):
+    assert list(table["kind"]) == ["nebula"]
+    assert table["diameter_pix"][0] == pytest.approx(diameter, rel=0.2)
+    assert np.hypot(table["x"][0] - x, table["y"][0] - y) < 0.1 * diameter
+
+
+@pytest.mark.parametrize("dtype", ["float32", "bfloat16"])
+def test_simulated_emitters_are_found_with_their_kind(dtype):
+    field = simulate_field(seed=3, nebulae=3, points=3, brightness=(8, 50), diameter=(20, 100))
+    table = detect(field.halpha, field.r, dtype=dtype, device="cpu").table
+    truth = Table(field.truth)
+    assert len(table) == len(truth)
+    for row in truth:
+        nearest = table[np.argmin(np.hypot(table["x"] - row["x"], table["y"] - row["y"]))]
+        assert nearest["kind"] == row["kind"]
+        assert nearest["diameter_pix"] == pytest.approx(row["diameter"], rel=0.25)
+
+
+@pytest.mark.parametrize("diameter", [300, 700, 1500])
+def test_a_large_ring_is_one_row(diameter):
+    table = detect(*with_ring((2048, 2304), 1100, 1000, diameter)).table
+    assert_one_ring(table, 1100, 1000, diameter)
+
+
+@pytest.mark.parametrize("diameter", [40, 200, 500])
+def test_a_ring_on_the_corner_of_four_windows_is_one_row(diameter, monkeypatch):
+    monkeypatch.setattr(CompactSwin, "window", 768)
+    assert_one_ring(detect(*with_ring((1152, 1152), 576, 576, diameter)).table, 576, 576, diameter)
+
+
+def test_a_cutout_of_32_pixels_works():
+    rng = np.random.default_rng(0)
+    rows, columns = np.ogrid[:32, :32]
+    disc = gaussian_filter(10.0 * (np.hypot(columns - 15, rows - 17) < 6), 1)
+    halpha, r = rng.normal(size=(2, 32, 32))
+    assert_one_ring(detect(halpha + disc, r + 0.07 * disc).table, 15, 17, 14.5)
+
+
+def test_blank_frames_hold_nothing():
+    blank = np.zeros((64, 64), "f4")
+    assert SwinDetector().find(blank, blank + 1, blank > 0, threshold=0.1) == []
+
+
+def test_a_higher_threshold_only_drops_rows():
+    field = simulate_field(seed=4, nebulae=6, brightness=(0.3, 2), mimics=True)
+    low, high = (detect(field.halpha, field.r, threshold=t).table for t in (0.01, 0.9))
+    assert len(low) > len(high)
+    np.testing.assert_array_equal(low["x"][low["score"] >= 0.9], high["x"])
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        ({"device": "tpu"}, "no device 'tpu'"),
+        ({"dtype": "int8"}, "Choose from: bfloat16"),
+        ({"weights": "absent.safetensors"}, "Cannot read weights"),
+    ],
+)
+def test_bad_options_are_named(options, message):
+    with pytest.raises(InputError, match=message):
+        SwinDetector(**options)
+
+
+@pytest.mark.skipif(not torch.cuda.is_available(), reason="there is no CUDA GPU")
+def test_a_gpu_agrees_with_the_cpu():
+    field = simulate_field(seed=3, brightness=(8, 50))
+    cpu, gpu = (detect(field.halpha, field.r, device=name).table for name in ("cpu", "cuda"))
+    np.testing.assert_allclose(np.sort(cpu["x"]), np.sort(gpu["x"]), atol=1)
+
+
+def test_ou5_is_the_only_nebula_in_its_frame(real_data):
+    folder = real_data / "images" / "ou5"
+    table = detect(folder / "ou5_ha.fits", folder / "ou5_continuum.fits").table
+    [nebula] = table[table["kind"] == "nebula"]
+    assert nebula["coord"].separation(SkyCoord(318.58348, 43.69335, unit="deg")).arcsec < 2
+    assert 17 < nebula["diameter"].to_value("arcsec") < 28

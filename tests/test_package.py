@@ -1,0 +1,89 @@
+import ast
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+import torch
+
+import astro_nebula
+from astro_nebula import DetectFlag, decode_flags, weights
+from astro_nebula.exceptions import InputError, OutputExistsError
+from astro_nebula.files import atomic_output
+
+# A part may import only from the layers below it. Modules that are not listed are the lowest.
+LAYERS = [
+    {"__main__"},
+    {"cli"},
+    {"demo", "review", "testing"},
+    {"survey", "maps"},
+    {"classification", "detection"},
+    {"plotting", "catalogues"},
+    {"images"},
+    {"tables"},
+]
+
+
+def depth(part):
+    return next((i for i, layer in enumerate(LAYERS) if part in layer), len(LAYERS))
+
+
+def test_imports_point_down():
+    root, upward = Path(astro_nebula.__file__).parent, []
+    for path in root.rglob("*.py"):
+        part = path.relative_to(root).parts[0].removesuffix(".py")
+        for node in ast.walk(ast.parse(path.read_text("utf-8"))):
+            if isinstance(node, ast.ImportFrom) and node.module.startswith("astro_nebula"):
+                for name in node.names:
+                    other = f"{node.module}.{name.name}".split(".")[1]
+                    if other != part and depth(other) <= min(depth(part), len(LAYERS) - 1):
+                        upward.append(f"{path.relative_to(root)} imports {other}")
+    assert upward == []
+
+
+def test_help_loads_nothing_heavy():
+    code = (
+        "import sys; from astro_nebula.cli import main; main(['--help']); main(['train', '--help']);"
+        "print({'numpy', 'astropy', 'torch', 'matplotlib'} & set(sys.modules))"
+    )
+    result = subprocess.run(
+        [sys.executable, "-c", code], capture_output=True, text=True, check=True
+    )
+    assert result.stdout.endswith("set()\n")
+
+
+@pytest.mark.parametrize("name", astro_nebula.__all__)
+def test_public_names_are_documented(name):
+    assert getattr(astro_nebula, name).__doc__
+
+
+def test_flags_are_spelt_out():
+    first, second = list(DetectFlag)[:2]
+    assert decode_flags([0, first | second], DetectFlag) == [[], [first.name, second.name]]
+
+
+def test_a_failed_write_leaves_the_old_file(tmp_path):
+    path = tmp_path / "result.txt"
+    path.write_text("old")
+
+    def write_and_fail(**options):
+        with atomic_output(path, **options) as scratch:
+            scratch.write_text("half")
+            raise RuntimeError
+
+    with pytest.raises(OutputExistsError, match="--overwrite"):
+        write_and_fail()
+    with pytest.raises(RuntimeError):
+        write_and_fail(overwrite=True)
+    assert [(file, file.read_text()) for file in tmp_path.iterdir()] == [(path, "old")]
+
+
+def test_weights_of_another_kind_or_a_newer_format_are_refused(tmp_path, monkeypatch):
+    path = tmp_path / "w.safetensors"
+    weights.save_weights(path, "nn", {"a": torch.ones(2)}, {"seed": 3})
+    assert weights.load_weights(path, "nn").settings == {"seed": 3}
+    with pytest.raises(InputError, match="'swin' are needed"):
+        weights.load_weights(path, "swin")
+    monkeypatch.setattr(weights, "FORMAT_VERSION", 0)
+    with pytest.raises(InputError, match="newer astro_nebula"):
+        weights.load_weights(path, "nn")
