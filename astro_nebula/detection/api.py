@@ -1,15 +1,18 @@
 """Find nebulae in a pair of frames."""
 
+import warnings
 from typing import Any
 
 import numpy as np
 
+from astro_nebula.detection.bands import looks_swapped
 from astro_nebula.detection.measuring import measure
 from astro_nebula.detection.pair import Pair, load_pair
 from astro_nebula.detection.protocol import Candidate, Detector
 from astro_nebula.detection.results import Detections, build_table
 from astro_nebula.detection.zero_points import flux_scale
-from astro_nebula.exceptions import BackendError, InputError
+from astro_nebula.exceptions import BackendError, InputError, NebulaWarning
+from astro_nebula.images import band_of
 from astro_nebula.plugins import DETECTORS, create_backend
 from astro_nebula.provenance import provenance
 
@@ -78,6 +81,7 @@ def detect(
     threshold = detector.default_threshold if threshold is None else threshold
     pair = load_pair(halpha, r, refine=refine)
     scale = flux_scale(pair.header, pair.unit, pair.pixel_scale, zero_point, filter_width)
+    _warn_if_swapped(pair)
 
     candidates = find_candidates(detector, pair, threshold)
     table = build_table(pair, candidates, measure(pair, candidates, leak), scale)
@@ -124,6 +128,18 @@ def find_candidates(detector: Detector, pair: Pair, threshold: float) -> list[Ca
             )
     kept = (candidate for candidate in candidates if candidate.score >= threshold)
     return sorted(kept, key=lambda candidate: -candidate.score)
+
+
+def _warn_if_swapped(pair: Pair) -> None:
+    if band_of(pair.header) == "halpha":
+        return
+    if looks_swapped(pair.halpha, pair.r, pair.mask, pair.levels):
+        warnings.warn(
+            f"The bands look swapped: there is extended light in the r frame ({pair.names[1]}) "
+            f"that the Hα frame ({pair.names[0]}) lacks. Give the Hα frame first.",
+            NebulaWarning,
+            stacklevel=3,
+        )
 
 
 def _is_valid(candidate: object) -> bool:

@@ -1,9 +1,16 @@
 """Notice when the two frames are swapped, or are one frame."""
 
 import numpy as np
+from numpy.typing import NDArray
+from scipy import ndimage
 
+from astro_nebula.detection.levels import Levels
+from astro_nebula.detection.stamps import block_mean, medians, spreads
 from astro_nebula.exceptions import InputError
 from astro_nebula.images import Frame, band_of
+
+_GLARE = 2000  # A star this far above the noise may have a ghost.
+_GHOST_REACH = 150  # Pixels.
 
 
 def check_bands(halpha: Frame, r: Frame) -> None:
@@ -24,3 +31,25 @@ def check_bands(halpha: Frame, r: Frame) -> None:
             f"The bands are swapped: the header of {halpha.name} names r, and that of {r.name} "
             "names Hα. Give the Hα frame first."
         )
+
+
+def looks_swapped(
+    halpha: NDArray[np.float32], r: NDArray[np.float32], mask: NDArray[np.bool_], levels: Levels
+) -> bool:
+    """Return whether there is extended light in `r` alone, and next to none in `halpha` alone."""
+    binning = max(2, round(1.3 * max(levels.fwhm)))
+    if min(mask.shape) < 8 * binning:
+        return False
+    bands = levels.normalise(block_mean(halpha, binning), block_mean(r, binning))
+    bands[:, block_mean(mask, binning) > 0] = np.nan
+    sample = bands[:, :: bands.shape[1] // 64 + 1, :: bands.shape[2] // 64 + 1]
+    bands -= medians(sample)
+    noise = spreads(sample[:1] - sample[1:])
+    alone = (bands > 4 * noise) & (bands > 4 * bands[::-1])
+    # The ghosts and halos of bright stars also differ between the bands.
+    glare = (bands > _GLARE * noise).all(0) & (bands < 4 * bands[::-1]).all(0)
+    if not alone[1].any():
+        return False
+    alone &= ~ndimage.maximum_filter(glare, 2 * _GHOST_REACH // binning + 1)
+    in_halpha, in_r = ndimage.minimum_filter(alone, 3, axes=(1, 2)).sum((1, 2))
+    return bool(in_r >= 3 + 10 * in_halpha)

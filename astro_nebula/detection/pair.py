@@ -13,10 +13,10 @@ from numpy.typing import NDArray
 from astro_nebula.detection.alignment import align
 from astro_nebula.detection.bands import check_bands
 from astro_nebula.detection.levels import Levels
-from astro_nebula.detection.patching import filled, patch
+from astro_nebula.detection.patching import filled, patch, read_band
 from astro_nebula.detection.stamps import cut, medians
 from astro_nebula.exceptions import InputError
-from astro_nebula.images import Frame, read_frame
+from astro_nebula.images import Frame
 from astro_nebula.images.headers import header_number
 
 MIN_SIDE = 16
@@ -140,7 +140,7 @@ def load_pair(halpha: Any, r: Any = None, *, refine: bool = True) -> Pair:
         return halpha
     if r is None or isinstance(halpha, Pair):
         raise InputError("Give an Hα frame and an r frame, or a Pair alone.")
-    frame = read_frame(halpha)
+    frame = read_band(halpha)
     if min(frame.shape) < MIN_SIDE:
         raise InputError(
             f"The Hα frame is {frame.shape[1]} × {frame.shape[0]} pixels, too small to tell an "
@@ -153,7 +153,7 @@ def load_pair(halpha: Any, r: Any = None, *, refine: bool = True) -> Pair:
     sources = iter(r if isinstance(r, list) else [r])
     tried = []
     for source in sources:
-        part = read_frame(source)
+        part = read_band(source)
         check_bands(frame, part)
         aligned, offset = align(frame, part, refine=refine)
         tried.append(part.name)

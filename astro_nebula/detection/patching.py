@@ -1,4 +1,4 @@
-"""Fill the gaps in a frame: with its sky, or with other exposures."""
+"""Find the gaps in a frame, and fill them: with its sky, or from other exposures."""
 
 from collections.abc import Iterable
 from dataclasses import replace
@@ -14,6 +14,21 @@ from astro_nebula.images import Frame, read_frame
 
 _CONTEXT = 300  # Pixels around a gap whose stars help to place and to scale an exposure.
 _FEWEST_STARS = 5
+
+
+def read_band(source: Any) -> Frame:
+    """Read a frame, and mask the exact zeros with which many pipelines pad a noisy image."""
+    frame = read_frame(source)
+    rows = frame.data[:: len(frame.data) // 64 + 1]
+    zero = rows == 0
+    if zero.sum() < 16:
+        return frame
+    # Among few counts, or in a model without noise, a zero is a measurement.
+    in_runs = (zero[:, 1:] != zero[:, :-1]).sum() < 0.2 * min(zero.sum(), (~zero).sum())
+    rises = np.diff(rows[~zero]) > 0
+    if in_runs and (rises[1:] != rises[:-1]).mean() > 0.3:
+        return replace(frame, data=np.where(frame.data == 0, np.float32(np.nan), frame.data))
+    return frame
 
 
 def filled(
@@ -63,7 +78,7 @@ def patch(
     for source in sources:
         if (window := _bounds(gaps, _CONTEXT)) is None:
             break
-        part = read_frame(source)
+        part = read_band(source)
         check_bands(frame, part)
         if frame.wcs is None or part.wcs is None:
             window, piece = (slice(None), slice(None)), frame

@@ -1,0 +1,101 @@
+import warnings
+
+import numpy as np
+import pytest
+from astropy import units as u
+from astropy.coordinates import SkyCoord
+from astropy.io import fits
+from astropy.nddata import CCDData
+
+from astro_nebula.exceptions import InputError, NebulaWarning
+from astro_nebula.images import band_of, list_images, read_frame, read_wcs
+
+STALE = [
+    {"PV1_0": 0.0, "PV1_1": 1.0, "PV1_2": 0.0, "PV1_3": 220.0},
+    {"PV1_1": 1.0, "PV1_3": 220.0, "PROJP1": 1.0, "PROJP3": 220.0},
+    {"PV1_2": 0.0},
+    {"PROJP1": 1.0, "PROJP3": 314.0, "PV2_3": 314.0},
+]
+
+
+@pytest.fixture
+def wfc_header():
+    cards = {"INSTRUME": "WFC", "WFFBAND": "Halpha", "CTYPE1": "RA---ZPN", "CTYPE2": "DEC--ZPN"}
+    cards |= {"CRVAL1": 22.5, "CRVAL2": 58.4, "CRPIX1": -400.0, "CRPIX2": 3000.0}
+    return fits.Header(cards | {"CD1_2": -9.25e-5, "CD2_1": -9.25e-5, "PV2_1": 1.0, "PV2_3": 220.0})
+
+
+@pytest.mark.parametrize("stale", STALE)
+def test_stale_int_cards_are_repaired_on_a_copy_and_reported(stale, wfc_header):
+    right = read_wcs(wfc_header).pixel_to_world(2000, 100)
+    wfc_header.update(stale)
+    before = wfc_header.copy()
+    with pytest.warns(NebulaWarning, match="old INT/WFC header"):
+        repaired = read_wcs(wfc_header)
+    assert repaired.pixel_to_world(2000, 100).separation(right) < 1 * u.mas
+    assert wfc_header == before
+
+
+def test_a_stale_header_is_repaired_inside_a_ccddata(wfc_header, pixels, tmp_path):
+    right = read_wcs(wfc_header).pixel_to_world(20, 10)
+    wfc_header.update(STALE[1])
+    fits.writeto(tmp_path / "a.fits", pixels, wfc_header)
+    with warnings.catch_warnings(action="ignore"):
+        ccd = CCDData.read(tmp_path / "a.fits", unit="adu")
+    with pytest.warns(NebulaWarning, match="old INT/WFC header"):
+        assert read_frame(ccd).wcs.pixel_to_world(20, 10).separation(right) < 1 * u.mas
+
+
+def test_other_instruments_are_left_alone(wfc_header):
+    del wfc_header["WFFBAND"]
+    wfc_header.update(INSTRUME="OMEGACAM", PV2_3=44.0, PV1_1=0.0)
+    assert (2, 3, 44.0) in read_wcs(wfc_header).wcs.get_pv()
+
+
+def test_a_real_iphas_header(real_data):
+    header = fits.Header.fromtextfile(real_data / "images/headers/iphas_r570144_ccd1.txt")
+    middle = read_wcs(header).pixel_to_world(1024, 2048)
+    assert middle.separation(SkyCoord(324.34688, 57.50310, unit="deg")) < 0.1 * u.arcsec
+    assert band_of(header) == "halpha"
+
+
+@pytest.mark.parametrize(
+    ("cards", "band"),
+    [
+        ({"WFFBAND": "Halpha"}, "halpha"),
+        ({"WFFBAND": "r"}, "r"),
+        ({"WFFBAND": "i"}, None),
+        ({"HIERARCH ESO INS FILT1 NAME": "NB_659"}, "halpha"),
+        ({"HIERARCH ESO INS FILT1 NAME": "r_SDSS"}, "r"),
+        *(({"FILTER": name}, "halpha") for name in ("H-alpha", "Ha", "HA 6563", "F660", "H_Alpha")),
+        *(({"FILTER": name}, "r") for name in ("R", "r'", "SDSS r", "Rc")),
+        *(({"FILTER": name}, None) for name in ("H", "OIII", "Halpha-off", "Ha cont", 3)),
+        ({}, None),
+    ],
+)
+def test_bands_are_known_by_each_survey_s_name(cards, band):
+    assert band_of(fits.Header(cards)) == band
+
+
+def test_every_chip_of_a_vphas_file_inherits_its_filter(wcs, tmp_path):
+    primary = fits.PrimaryHDU(header=fits.Header({"HIERARCH ESO INS FILT1 NAME": "NB_659"}))
+    chips = [fits.CompImageHDU(np.ones((8, 4), "i2"), wcs.to_header()) for _ in range(32)]
+    fits.HDUList([primary, *chips]).writeto(tmp_path / "a.fits.fz")
+    images = list_images(tmp_path / "a.fits.fz")
+    assert [image.extension for image in images] == list(range(1, 33))
+    assert {(band_of(i.header), i.shape, i.wcs.naxis) for i in images} == {("halpha", (8, 4), 2)}
+
+
+def test_an_extension_does_not_take_the_wcs_of_another_image(pixels, wcs):
+    hdus = fits.HDUList([fits.PrimaryHDU(pixels, wcs.to_header()), fits.ImageHDU(pixels)])
+    assert read_frame(hdus, extension=1).wcs is None
+
+
+def test_a_wcs_that_is_not_on_the_sky_counts_as_none():
+    assert read_wcs(fits.Header({"CTYPE1": "LINEAR", "CTYPE2": "LINEAR"})) is None
+
+
+@pytest.mark.parametrize("cards", [{"CTYPE2": "GLAT-TAN"}, {"CDELT1": 0.0}, {"CTYPE1": "RA---XYZ"}])
+def test_an_invalid_wcs_is_refused(cards, wcs):
+    with pytest.raises(InputError, match="WCS of the header is not valid"):
+        read_wcs(fits.Header({**wcs.to_header(), **cards}))
