@@ -2,6 +2,7 @@
 
 import re
 import warnings
+from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
@@ -55,7 +56,7 @@ def read_hdu(hdu: Any) -> Table:
 def write_fits(table: Table, path: Path) -> None:
     """Write a binary table. Text is UTF-8; in the header, what is not ASCII is escaped."""
     table = table.copy(copy_data=False)
-    meta, table.meta = table.meta, {}
+    table.meta = header_cards(table.meta)
     for name, column in list(table.columns.items()):
         if isinstance(column, Column) and column.dtype.kind in "UOM":
             table[name] = _recode(column.astype(str), np.strings.encode, bytes)
@@ -63,19 +64,25 @@ def write_fits(table: Table, path: Path) -> None:
             table[name] = column.copy()
             table[name].info.serialize_method["fits"] = "data_mask"
     table.rename_columns(table.colnames, [_escape(name) for name in table.colnames])
-    for key, value in meta.items():
-        if key in ("comments", "HISTORY"):
-            table.meta[key] = [_escape(line) for line in np.atleast_1d(value)]
-        else:
-            # HIERARCH keeps a key's length and its case.
-            keyword = key if re.fullmatch(r"[A-Z0-9_-]{1,8}", str(key)) else f"HIERARCH {key}"
-            plain = isinstance(value, int | float | np.number) and np.isfinite(float(value))
-            table.meta[_escape(keyword).replace("=", " ")] = value if plain else _escape(value)
     with warnings.catch_warnings():
         # Astropy restores such a unit from the comments that it writes.
         warnings.filterwarnings("ignore", "The unit .* could not be saved in native FITS format")
         warnings.filterwarnings("ignore", "It is strongly recommended that column names")
         table.write(path, format="fits")
+
+
+def header_cards(meta: Mapping[str, Any]) -> dict[str, Any]:
+    """Return `meta` with keys and values that a FITS header can hold."""
+    cards: dict[str, Any] = {}
+    for key, value in meta.items():
+        if key in ("comments", "HISTORY"):
+            cards[key] = [_escape(line) for line in np.atleast_1d(value)]
+        else:
+            # HIERARCH keeps a key's length and its case.
+            keyword = key if re.fullmatch(r"[A-Z0-9_-]{1,8}", str(key)) else f"HIERARCH {key}"
+            plain = isinstance(value, int | float | np.number) and np.isfinite(float(value))
+            cards[_escape(keyword).replace("=", " ")] = value if plain else _escape(value)
+    return cards
 
 
 def _lacks_null(column: MaskedColumn) -> bool:

@@ -1,0 +1,95 @@
+"""``astro-nebula maps``."""
+
+from collections import Counter
+from pathlib import Path
+from typing import Any
+
+import click
+
+from astro_nebula.cli import options
+from astro_nebula.cli.classify import pairs, shares
+from astro_nebula.cli.detect import given, protect_inputs
+
+
+@click.command("maps")
+@click.argument("files", nargs=-1, required=True)
+@click.option(
+    "-o",
+    "--output",
+    "outputs",
+    type=options.FILE,
+    multiple=True,
+    required=True,
+    help="A table (.ecsv, .fits, ...), regions (.reg, .crtf) or a picture (.png, .pdf). "
+    "May be repeated.",
+)
+@click.option("--pixels", is_flag=True, help="Classify each pixel, and write maps (.fits).")
+@click.option("--segmentation", type=options.FILE, help="Also write a FITS image of the ids.")
+@click.option(
+    "--map",
+    "names",
+    multiple=True,
+    metavar="LINE=NAME",
+    callback=pairs,
+    help="The extension that holds a line, where it is not recognised. May be repeated.",
+)
+@click.option("--fwhm", help="The seeing, in pixels or as in '0.8 arcsec'.  [default: 3]")
+@click.option("--threshold", type=float, help="The σ of a peak, or of a pixel.  [default: 5]")
+@click.option("--backend", default="amortized", show_default=True, help="See `backends`.")
+@click.option("--priors", callback=shares, help="Class shares (0.8,0.02,0.18), or 'estimate'.")
+@click.option("--distance", help="Such as '9.8 Mpc'. Rules out too bright PNe.")
+@click.option("--flux-unit", help="Such as '1e-20 erg/(s cm2)', if --distance needs it.")
+@options.weights
+@options.overwrite
+def command(
+    files: tuple[str, ...],
+    outputs: tuple[Path, ...],
+    pixels: bool,
+    segmentation: Path | None,
+    names: list[list[str]],
+    overwrite: bool,
+    **settings: Any,
+) -> None:
+    """Find, measure and classify the nebulae on maps of emission lines.
+
+    FILES is a FITS file with a map in each extension, or a LINE=FILE for each map, such as
+    ha=halpha.fits ha_err=halpha_error.fits.
+    """
+    from astro_nebula.images import REGION_SUFFIXES, check_image_output, write_image
+    from astro_nebula.maps import classify_maps, classify_regions
+    from astro_nebula.plotting import PICTURE_SUFFIXES, save_figure
+    from astro_nebula.tables import check_table_output
+
+    if pixels and (segmentation or settings["fwhm"]):
+        raise click.UsageError("--segmentation and --fwhm do not go with --pixels.")
+    sources = _sources(files)
+    inputs = list(sources.values() if isinstance(sources, dict) else sources)
+    protect_inputs([*outputs, segmentation], inputs, overwrite)
+    pictures = [path for path in outputs if path.suffix.lower() in PICTURE_SUFFIXES]
+    for path in [path for path in (*outputs, segmentation) if path and path not in pictures]:
+        if pixels or path == segmentation:
+            check_image_output(path, overwrite=overwrite)
+        elif path.suffix.lower() not in REGION_SUFFIXES:
+            check_table_output(path, overwrite=overwrite)
+
+    settings["min_snr" if pixels else "threshold"] = settings.pop("threshold")
+    settings["names"] = {line: name or None for line, name in names}
+    result: Any = (classify_maps if pixels else classify_regions)(sources, **given(settings))
+    # CRTF goes first: it alone can be refused, and then nothing has been written.
+    for path in sorted(outputs, key=lambda path: path.suffix.lower() != ".crtf"):
+        if path in pictures:
+            save_figure(result.plot(), path, overwrite=overwrite)
+        else:
+            result.write(path, overwrite=overwrite)
+    if segmentation:
+        write_image(result.segmentation.data, result.image.wcs, segmentation, overwrite=overwrite)
+    labels = result.label_names.ravel() if pixels else result["label"]
+    counts = ", ".join(f"{n} {label}" for label, n in Counter(labels.tolist()).most_common())
+    click.echo(f"{'Pixels' if pixels else 'Nebulae'}: {counts or 'none'}.")
+
+
+def _sources(files: tuple[str, ...]) -> dict[str, str] | list[str]:
+    named = ["=" in file and not Path(file).exists() for file in files]
+    if any(named) and not all(named):
+        raise click.UsageError("Give every map as LINE=FILE, or none.")
+    return dict(file.partition("=")[::2] for file in files) if all(named) else list(files)

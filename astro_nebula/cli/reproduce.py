@@ -1,0 +1,98 @@
+"""``astro-nebula reproduce``."""
+
+from pathlib import Path
+from typing import Any
+
+import click
+
+from astro_nebula.cli import options
+from astro_nebula.cli.classify import pairs
+
+
+@click.group("reproduce")
+def command() -> None:
+    """Run a paper's experiments on your own data."""
+
+
+@command.command()
+@click.argument("table")
+@click.option(
+    "-o",
+    "--output",
+    type=options.FOLDER,
+    default="reproduced",
+    show_default=True,
+    help="The folder for the tables and figures.",
+)
+@click.option(
+    "--only",
+    help="A list from: bpt,backends,networks,embeddings,specialised,strength,noise.",
+)
+@click.option(
+    "--column",
+    "columns",
+    multiple=True,
+    metavar="LINE=NAME",
+    callback=pairs,
+    help="As for `classify`.",
+)
+@click.option("--labels", help="The column of known classes.  [default: true_label or label]")
+@click.option("--cuts", is_flag=True, help="Apply the paper's sample cuts.")
+@click.option(
+    "--grid",
+    "grids",
+    multiple=True,
+    metavar="CLASS=FILE",
+    callback=pairs,
+    help="A class's models, such as a 3MdB export, in place of the packaged. May be repeated.",
+)
+@click.option(
+    "--specialised",
+    multiple=True,
+    metavar="CLASS=FILE",
+    callback=pairs,
+    help="A catalogue to match within 0.4″. PN=scheuermann and SNR=li come from VizieR.",
+)
+@click.option("--members", default=20, show_default=True, help="The size of each ensemble.")
+@click.option("--max-epochs", default=500, show_default=True, help="If early stopping never acts.")
+@options.seed
+@options.overwrite
+def classification(
+    table: str,
+    output: Path,
+    only: str | None,
+    columns: list[list[str]],
+    grids: list[list[str]],
+    specialised: list[list[str]],
+    **settings: Any,
+) -> None:
+    """Run the experiments of Belfiore et al. (2025) on a TABLE, labelled or not.
+
+    TABLE is a file of line fluxes, or "congiu" to download the paper's catalogue from VizieR.
+    """
+    from astro_nebula.catalogues import PUBLISHED
+    from astro_nebula.classification.experiments import reproduce_classification
+    from astro_nebula.classification.grids import load_grids
+    from astro_nebula.classification.population import CLASSES
+
+    def load(name: str) -> Any:
+        return PUBLISHED[name]() if name in PUBLISHED and not Path(name).exists() else name
+
+    own: dict[str, list[str]] = {}
+    for label, path in grids:
+        own.setdefault(label.upper() if label.upper() in CLASSES else label, []).append(path)
+    if only:
+        settings["experiments"] = [name.strip() for name in only.split(",")]
+    tables = reproduce_classification(
+        load(table),
+        output,
+        columns={line: name or None for line, name in columns},
+        grids=load_grids({label: ["packaged"] for label in CLASSES} | own),
+        specialised={name: (label, load(name)) for label, name in specialised},
+        **settings,
+    )
+    for name in sorted(tables.keys() & {"backends", "scores"}):
+        shown = tables[name].copy()
+        shown.round(3)
+        click.echo("\n".join(shown.pformat(max_lines=-1, max_width=-1)) + "\n")
+    click.echo(f"Wrote the tables and figures to {output}")

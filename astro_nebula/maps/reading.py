@@ -1,0 +1,180 @@
+"""Gather the maps of several lines, from files or from memory, on one grid and in one unit."""
+
+import os
+import re
+import warnings
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import ExitStack
+from dataclasses import dataclass, replace
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from astropy import units as u
+from astropy.io import fits
+from astropy.stats import mad_std
+from astropy.table import Column, Table
+from astropy.wcs import WCS
+
+from astro_nebula.classification.columns import extract_lines
+from astro_nebula.exceptions import InputError, NebulaWarning
+from astro_nebula.images import Frame, read_frame
+from astro_nebula.images.headers import MASK_NAMES, UNCERTAINTY_NAMES, full_header, open_fits
+from astro_nebula.tables.line_columns import ERROR_ROLES, choose_sources, list_names
+
+MAX_MAP_PIXELS = 2**24
+_MAX_OFFSET = 0.1  # Pixels. More would bend the ratios at the edge of every compact source.
+_NOISE_LAG = 3  # Pixels. Resampling correlates the noise of nearer ones.
+Loaders = dict[str, Callable[[], Frame]]
+
+
+@dataclass(frozen=True)
+class LineMaps:
+    """Each line's flux and 1σ error as images, NaN where there is no data."""
+
+    flux: dict[str, np.ndarray]
+    error: dict[str, np.ndarray]
+    unit: u.UnitBase | None
+    wcs: WCS | None
+    names: dict[str, str]
+
+    @property
+    def shape(self) -> tuple[int, ...]:
+        """The number of rows and of columns."""
+        return next(iter(self.flux.values())).shape
+
+
+def read_line_maps(source: Any, names: Mapping[str, Any] | None = None) -> LineMaps:
+    """Read the maps that `~astro_nebula.classify_maps` describes, loading only those in use."""
+    with ExitStack() as files:
+        loaders = _find_maps(source, files)
+        chosen = choose_sources(loaders, names)
+        if not (chosen.keys() & {"hb", "ha"} and chosen.keys() - {"hb", "ha"}):
+            raise InputError(
+                "Maps of Hα or Hβ and of a forbidden line are needed, but the lines recognised "
+                f"are: {', '.join(chosen) or 'none'}. Name the others, as in names={{'ha': NAME}} "
+                f"(--map ha=NAME), from: {list_names(list(loaders))}."
+            )
+        used = [name for line in chosen.values() for name in line.roles.values()]
+        frames = {name: loaders[name]() for name in used if isinstance(name, str)}
+    shape, wcs = _common_grid(frames)
+
+    # As the columns of a table of pixels, the maps get a catalogue's care for units and masks.
+    pixels = Table()
+    mapping = {}
+    for line, found in chosen.items():
+        for role, name in found.roles.items():
+            key = line if role == "flux" else f"{line}_{role}".replace("pyneb_", "")
+            mapping[key] = name
+            if name in frames:
+                unit = frames[name].unit if role == "flux" else _error_unit(frames[name], role)
+                pixels[name] = Column(frames[name].data.ravel(), unit=unit, copy=False)
+        own = frames.get(found.roles["flux"])
+        if own and own.uncertainty is not None and not found.roles.keys() & ERROR_ROLES:
+            pixels[f"{line}_err"] = own.uncertainty.ravel()
+    lines = extract_lines(pixels, {**mapping, **(names or {})})
+
+    flux = {line: values.reshape(shape) for line, values in lines.flux.items()}
+    error = {line: values.reshape(shape) for line, values in lines.error.items()}
+    if bare := [line for line in flux if np.isnan(error[line]).all() > np.isnan(flux[line]).all()]:
+        warnings.warn(
+            f"No errors came with {', '.join(bare)}, so the noise is measured from the maps and "
+            "taken to be even. Give error maps if you have them.",
+            NebulaWarning,
+            stacklevel=3,
+        )
+        error |= {line: np.full(shape, _noise(flux[line])) for line in bare}
+    return LineMaps(flux, error, lines.unit, wcs, lines.columns)
+
+
+def _error_unit(frame: Frame, role: str) -> u.UnitBase | None:
+    # Headers of variances and masks often repeat the flux's BUNIT, so theirs are not trusted.
+    return frame.unit if role == "err" else None
+
+
+def _noise(image: np.ndarray) -> float:
+    """Return an image's noise, from differences of nearby pixels, which cancel smooth light."""
+    image = np.where(image == 0, np.nan, image)  # Pipelines pad with zeros.
+    steps = np.concatenate([(a[_NOISE_LAG:] - a[:-_NOISE_LAG]).ravel() for a in (image, image.T)])
+    steps = steps[np.isfinite(steps)]
+    noise = mad_std(steps) / np.sqrt(2) if steps.size else 0
+    return max(noise, 1e-6 * np.nanmax(np.abs(image), initial=0))
+
+
+def _find_maps(source: Any, files: ExitStack) -> Loaders:
+    if isinstance(source, Mapping):
+        return {str(name): partial(read_frame, image) for name, image in source.items()}
+    if isinstance(source, str | os.PathLike | fits.HDUList):
+        source = [source]
+    if not isinstance(source, Sequence) or not all(
+        isinstance(item, str | os.PathLike | fits.HDUList) for item in source
+    ):
+        raise InputError(
+            "Give the maps as a dict such as {'ha': ..., 'oiii5007': ...}, or as FITS files."
+        )
+    loaders: Loaders = {}
+    for item in source:
+        is_open = isinstance(item, fits.HDUList)
+        hdus = item if is_open else files.enter_context(open_fits(Path(item).expanduser()))
+        maps = dict(_maps_in(hdus))
+        if len(maps) == 1 and not is_open:  # A file of one map goes by the file's name.
+            maps = {
+                re.sub(r"\.fi?ts?(\.[gf]z)?$", "", Path(item).name, flags=re.I): maps.popitem()[1]
+            }
+        if twice := maps.keys() & loaders.keys():
+            raise InputError(f"Two files hold a map named {min(twice)}. Give one galaxy at a time.")
+        loaders |= maps
+    return loaders
+
+
+def _maps_in(hdus: fits.HDUList) -> Iterator[tuple[str, Callable[[], Frame]]]:
+    """Yield each image of a file, and each named channel of a cube such as MaNGA's."""
+    images = [index for index, hdu in enumerate(hdus) if hdu.is_image and len(hdu.shape) > 1]
+    for index in images:
+        hdu = hdus[index]
+        channels = {key: name for key, name in hdu.header.items() if re.fullmatch(r"C\d+", key)}
+        if len(hdu.shape) == 3 and channels:
+            for key, name in channels.items():
+                yield f"{hdu.name}_{name}", partial(_read_channel, hdus, index, int(key[1:]) - 1)
+        elif len(images) == 1 or hdu.name not in (*MASK_NAMES, *UNCERTAINTY_NAMES):
+            yield hdu.name, partial(_read_image, hdus, index)
+
+
+def _read_image(hdus: fits.HDUList, index: int) -> Frame:
+    _check_size(hdus[index].shape)
+    return read_frame(hdus, index)
+
+
+def _read_channel(hdus: fits.HDUList, index: int, channel: int) -> Frame:
+    _check_size(hdus[index].shape[1:])
+    frame = read_frame((hdus[index].section[channel], full_header(hdus, index)))
+    return replace(frame, name=f"{hdus[index].name}[{channel}]")
+
+
+def _check_size(shape: tuple[int, ...]) -> None:
+    if (size := np.prod(shape)) > MAX_MAP_PIXELS:
+        raise InputError(
+            f"A map has {size:,} pixels, past the limit of {MAX_MAP_PIXELS:,}. "
+            "Bin the maps, or cut them into pieces."
+        )
+
+
+def _common_grid(frames: dict[str, Frame]) -> tuple[tuple[int, ...], WCS | None]:
+    """Return the shape and the WCS that the maps share."""
+    first = max(frames, key=lambda name: frames[name].wcs is not None)
+    shape, wcs = frames[first].shape, frames[first].wcs
+    _check_size(shape)
+    x, y = np.meshgrid([0, shape[1] - 1], [0, shape[0] - 1])
+    corners = wcs and wcs.pixel_to_world(x, y)
+    for name, frame in frames.items():
+        aligned = frame.shape == shape
+        if aligned and frame.wcs is not None:
+            there = frame.wcs.world_to_pixel(corners)
+            aligned = np.hypot(there[0] - x, there[1] - y).max() <= _MAX_OFFSET
+        if not aligned:
+            raise InputError(
+                f"The maps {first} and {name} are on different pixel grids. Resample them to one, "
+                "with reproject for instance, and match their seeing."
+            )
+    return shape, wcs
