@@ -1,14 +1,16 @@
 """Turn whatever names a catalogue into a table with a ``coord`` column."""
 
 import os
+import warnings
 from typing import Any
 
+import numpy as np
 from astropy.coordinates import SkyCoord
 from astropy.table import QTable, Table
 
-from astro_nebula.catalogues.columns import sky_positions
+from astro_nebula.catalogues.columns import object_names, sky_positions
 from astro_nebula.catalogues.vizier import fetch_tables
-from astro_nebula.exceptions import InputError, ServiceError
+from astro_nebula.exceptions import InputError, NebulaWarning, ServiceError
 from astro_nebula.tables import read_table
 
 HASH = "vizier:V/163/pnmain"
@@ -36,6 +38,16 @@ def read_catalogue(source: Any) -> QTable:
         table["coord"] = sky_positions(table)
     except InputError as error:
         raise InputError(f"Cannot use {name}. {error}") from error
+    # Either would make known objects look new.
+    if isinstance(source, str | os.PathLike) and not len(table):
+        raise InputError(f"{name} has no rows. Export the catalogue again.")
+    if (unplaced := np.flatnonzero(np.isnan(table["coord"].ra.deg + table["coord"].dec.deg))).size:
+        warnings.warn(
+            f"Rows of {name} with no position cannot be used: {unplaced.size} of {len(table)}, "
+            f"such as {object_names(table)[unplaced[0]]}.",
+            NebulaWarning,
+            stacklevel=3,
+        )
     return table
 
 

@@ -18,6 +18,8 @@ Item = TypeVar("Item")
 
 _WORKER_MEMORY = 3 * 2**30
 _MAX_DEFAULT_WORKERS = 8  # Each holds its own copy of the network on a GPU.
+# This process stops the workers, which would otherwise each print a traceback.
+_IGNORE_CTRL_C = "import signal\nsignal.signal(signal.SIGINT, signal.SIG_IGN)"
 
 
 @contextmanager
@@ -51,6 +53,20 @@ def run_all(
 
     The result is a `distributed.KilledWorker` for an item that keeps crashing its worker.
     """
+    suspects = []
+    for item, result in _attempt(client, function, items, shared):
+        if isinstance(result, KilledWorker):
+            suspects.append(item)
+        else:
+            yield item, result
+    # dask blames every task that a dead worker held, so each gets a hearing of its own.
+    for item in suspects:
+        yield from _attempt(client, function, [item], shared)
+
+
+def _attempt(
+    client: Client, function: Callable[..., Any], items: Sequence[Item], shared: dict[str, Any]
+) -> Iterator[tuple[Item, Any]]:
     # Only `waiting` holds the futures, so that a result leaves the cluster once it is handed on.
     futures = client.map(function, items, pure=False, batch_size=4096, **shared)
     by_key = {future.key: item for future, item in zip(futures, items, strict=True)}
@@ -76,6 +92,7 @@ def _local_cluster(workers: int) -> Iterator[LocalCluster]:
     }
     settings = {
         "distributed.nanny.pre-spawn-environ": environment,
+        "distributed.scheduler.allowed-failures": 0,  # run_all tries again.
         "distributed.worker.profile.enabled": False,
     }
     with (
@@ -90,6 +107,7 @@ def _local_cluster(workers: int) -> Iterator[LocalCluster]:
             dashboard_address=None,
             scheduler_kwargs={"dashboard_address": "127.0.0.1:0"},
             silence_logs="CRITICAL",
+            preload=[_IGNORE_CTRL_C],
         ) as cluster,
     ):
         yield cluster

@@ -16,13 +16,15 @@ from astro_nebula.survey.footprints import Vectors, circles, covering
 
 _PIXELS_A_FRAME = 10_000  # On a side of 100, so that gaps between CCDs show.
 _MAX_PIXELS = 2_000_000
+_PIXELS_FOR_AN_AREA = 500
 _WIDE = 10  # Degrees from the middle, past which the map is of the Galaxy, not of a field.
 
 
 def coverage_map(footprints: Vectors, cells: NDArray[np.uint8]) -> fits.PrimaryHDU:
     """Return an image of the number of pairs that have data in both bands.
 
-    Its projection keeps areas, and its header gives the covered ``AREA`` in square degrees.
+    Its projection keeps areas. Its header gives the covered ``AREA`` in square degrees, unless
+    the frames are too small and scattered for the map to measure it.
     """
     wcs, shape = _grid(footprints)
     sky = wcs.pixel_to_world(*np.indices(shape).reshape(2, -1)[::-1]).icrs
@@ -31,8 +33,9 @@ def coverage_map(footprints: Vectors, cells: NDArray[np.uint8]) -> fits.PrimaryH
     for _, pixels in covering(footprints, cells, unit_vectors(sky.ra.deg, sky.dec.deg)[on_sky]):
         np.add.at(counts.ravel(), on_sky[pixels], 1)
     header = wcs.to_header()
-    area = np.count_nonzero(counts) * wcs.proj_plane_pixel_area().to_value(u.deg**2)
-    header["AREA"] = float(f"{area:.4g}"), "[deg2] Sky searched in both bands"
+    if (covered := np.count_nonzero(counts)) >= _PIXELS_FOR_AN_AREA:
+        area = covered * wcs.proj_plane_pixel_area().to_value(u.deg**2)
+        header["AREA"] = float(f"{area:.3g}"), "[deg2] Sky searched in both bands"
 
     # A frame that is smaller than the map's pixels must still show.
     centres, radii = circles(footprints)
@@ -79,11 +82,14 @@ def plot_coverage(coverage: fits.PrimaryHDU, objects: SkyCoord) -> Figure:
         interpolation="nearest",
     )
     size = np.clip(100 / np.sqrt(len(objects) + 1), 0.3, 6)
-    axes.plot(*wcs.world_to_pixel(objects), "o", color="darkorange", ms=size, mew=0, scalex=False)
+    axes.plot(*wcs.world_to_pixel(objects), "o", color="darkorange", ms=size, mew=0)
     galactic = wcs.wcs.lngtyp == "GLON"
     axes.set_xlabel("Galactic longitude" if galactic else "Right ascension")
     axes.set_ylabel("Galactic latitude" if galactic else "Declination")
-    axes.set_title(f"{len(objects):,} objects in {coverage.header['AREA']:g} square degrees")
+    area = coverage.header.get("AREA")
+    axes.set_title(f"{len(objects):,} objects" + (f" in {area:g} square degrees" if area else ""))
+    margin = max(counts.shape) / 50
+    axes.set(xlim=(-margin, counts.shape[1] + margin), ylim=(-margin, counts.shape[0] + margin))
     ticks = MaxNLocator(5, integer=True, min_n_ticks=1)
     figure.colorbar(image, label="Pairs that cover it", ticks=ticks)
     return figure

@@ -37,6 +37,7 @@ def load_known(match: Any) -> pd.DataFrame | None:
     except ServiceError as error:
         warnings.warn(f"{error} Objects are marked 'not checked'.", NebulaWarning, stacklevel=3)
         return pd.DataFrame(columns=_KNOWN)
+    known = known[np.isfinite(known["coord"].ra.deg + known["coord"].dec.deg)]
     coord = known["coord"]
     columns = object_names(known), hash_types(known), coord.ra.deg, coord.dec.deg, describe(match)
     return pd.DataFrame(dict(zip(_KNOWN, columns, strict=True)))

@@ -29,7 +29,7 @@ def read_verdicts(source: Any) -> pd.DataFrame:
             f"{', '.join(table.colnames)}. Give a file that the review page exported."
         )
     versions = pd.to_numeric(as_text(table, find_column(table, "format")), errors="coerce")
-    if np.any(versions > FORMAT_VERSION):
+    if len(versions) and versions[0] > FORMAT_VERSION:
         raise InputError("The verdicts were written by a newer astro_nebula. Upgrade to read them.")
 
     spellings = {_plain(category): category for category in (*CATEGORIES, "")}

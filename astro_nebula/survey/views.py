@@ -71,7 +71,7 @@ def _encode(panels: np.ma.MaskedArray) -> str:
     third = panels.shape[1] // 3
     middle = panels[2, third:-third, third:-third].filled(0)
     white = max(1.3 * np.percentile(middle, 99), 6)
-    knee = max(white / 6, 3)
+    knee = np.sqrt(1.5 * white)  # Keeps both the noise and a bright object's structure in sight.
     low, high = np.arcsinh(np.array([-2, white]) / knee)
     levels = np.clip((np.arcsinh(panels.filled(0) / knee) - low) / (high - low), 0, 1)
     indices = np.where(np.ma.getmaskarray(panels), _GREYS, np.rint(levels * (_GREYS - 1)))

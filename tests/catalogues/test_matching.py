@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 
 from astro_nebula import crossmatch
 from astro_nebula.catalogues import nearest
-from astro_nebula.exceptions import InputError
+from astro_nebula.exceptions import InputError, NebulaWarning
 from astro_nebula.tables import read_table
 
 KNOWN = Table(
@@ -59,6 +59,14 @@ def test_nearest_agrees_with_astropy(seed):
 def test_a_row_with_no_position_is_no_discovery():
     result = crossmatch(Table({"ra": [np.nan, 20], "dec": [0, 0]}), KNOWN)
     assert result["match_status"].tolist() == ["not checked", "likely PN"]
+
+
+def test_a_catalogue_that_lacks_rows_or_positions_is_pointed_out(tmp_path):
+    KNOWN[:0].write(tmp_path / "empty.ecsv")
+    with pytest.raises(InputError, match="no rows"):
+        crossmatch(KNOWN, tmp_path / "empty.ecsv")
+    with pytest.warns(NebulaWarning, match="1 of 2, such as Lost"):
+        crossmatch(KNOWN, Table({"name": ["A", "Lost"], "ra": [1, np.nan], "dec": [0, 0]}))
 
 
 def test_empty_tables():

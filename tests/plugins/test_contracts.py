@@ -1,5 +1,4 @@
 from dataclasses import replace
-from functools import partial
 
 import numpy as np
 import pytest
@@ -7,6 +6,7 @@ import pytest
 from astro_nebula.classification.backends import dann
 from astro_nebula.classification.backends.bpt import BPTClassifier
 from astro_nebula.classification.protocol import Prediction
+from astro_nebula.classification.training import train_ensemble
 from astro_nebula.detection.backends.segmentation import SegmentationDetector
 from astro_nebula.testing import ContractError, check_classifier, check_detector
 
@@ -14,7 +14,10 @@ from astro_nebula.testing import ContractError, check_classifier, check_detector
 @pytest.mark.parametrize("name", ["amortized", "bpt", "dann", "nn"])
 def test_our_classifiers_pass(name, monkeypatch):
     # The checks classify six tables, and dann trains on each.
-    monkeypatch.setattr(dann, "train_ensemble", partial(dann.train_ensemble, max_epochs=2))
+    def briefly(*arguments, **options):
+        return train_ensemble(*arguments, **options | {"max_epochs": 2})
+
+    monkeypatch.setattr(dann, "train_ensemble", briefly)
     check_classifier(name)
 
 

@@ -1,13 +1,16 @@
 """Runs on real worker processes, which must give the catalogue of a plain run to the byte."""
 
 import json
+import os
 import subprocess
 import sys
 import time
 from contextlib import ExitStack, contextmanager
 
 import psutil
-from distributed import Client
+from distributed import Client, KilledWorker
+
+from astro_nebula.survey.cluster import connect, run_all
 
 SETTINGS = "--backend", "segmentation", "--threshold", "0.8"
 
@@ -90,3 +93,14 @@ def test_a_separate_scheduler_with_two_workers(plain, frames, tmp_path, cli):
         status, _, err = cli("survey", frames, "-o", out, "--scheduler", address, *SETTINGS)
     assert (status, err) == (0, "")
     assert same_catalogue(plain, out)
+
+
+def test_an_item_that_crashes_its_worker_stops_nothing_else():
+    environment = dict(os.environ)
+    programs = ["1", "__import__('os')._exit(1)", "3", "4"]
+    with connect(None, 1, len(programs)) as client:
+        assert client.scheduler.address.startswith("tls://127.0.0.1")
+        results = dict(run_all(client, eval, programs))
+    assert isinstance(results.pop(programs[1]), KilledWorker)
+    assert results == {"1": 1, "3": 3, "4": 4}
+    assert dict(os.environ) == environment

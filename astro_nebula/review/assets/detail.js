@@ -21,7 +21,7 @@ function showObject(object) {
   const facts = [
     ["Score", object.score.toFixed(3)],
     ["Size", `${angle(object.diameter)}, ${object.kind === "point" ? "unresolved" : "resolved"}`],
-    ["Seen in", `${object.n_detected} of ${object.n_covered} frames`, object.n_detected <= object.n_covered / 2],
+    ["Seen in", `${object.n_detected} of ${object.n_covered} frame${object.n_covered > 1 ? "s" : ""}`, object.n_detected <= object.n_covered / 2],
     ["Hα + [N II] flux", object.flux],
     ["Surface brightness", object.surface_brightness],
     ["Flags", object.flags, object.flags],

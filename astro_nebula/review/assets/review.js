@@ -46,9 +46,10 @@ function draw() {
   const done = all.length - (counts.get("") ?? 0), count = (n) => n.toLocaleString("en");
   Object.assign($("progress"), { max: all.length || 1, value: done });
   $("tally").textContent = `${count(done)} of ${count(all.length)} reviewed`;
+  const unexported = verdicts.unexported;
   $("unsaved").textContent = !verdicts.storageWorks
     ? "This browser cannot keep your verdicts. Export them before you leave."
-    : verdicts.unexported ? `${count(verdicts.unexported)} not yet exported` : "";
+    : unexported ? `${count(unexported)} not yet exported` : "";
   $("shown").textContent = `${count(shown.length)} shown`;
   $("undo").disabled = !verdicts.canUndo;
   $("object").hidden = !object;
@@ -59,7 +60,7 @@ function draw() {
     $("place").textContent = `${count(place + 1)} of ${count(shown.length)}`;
     for (const button of $("verdicts").children) {
       button.setAttribute("aria-pressed", button.value === verdicts.of(object.id));
-      button.querySelector("small").textContent = counts.get(button.value) ?? "";
+      button.querySelector("small").textContent = `${count(counts.get(button.value) ?? 0)} so far`;
     }
   }
   drawRows();

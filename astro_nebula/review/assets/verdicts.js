@@ -17,9 +17,11 @@ class Verdicts {
     this.#useStorage(() => {
       for (const key of Object.keys(localStorage)) this.#restore(key, localStorage.getItem(key));
     });
+    let redraw;
     addEventListener("storage", (event) => { // Another tab on the same survey.
       if (event.newValue) this.#restore(event.key, event.newValue);
-      onChange();
+      clearTimeout(redraw); // An import there arrives here as thousands of events.
+      redraw = setTimeout(onChange, 50);
     });
   }
 
