@@ -47,6 +47,13 @@ class Tiles(NamedTuple):
         boxes = self.boxes.unflatten(2, (2, 2)).flip(3).flatten(2)
         return Tiles._make([*images, boxes, self.kinds])
 
+    def mirrored(self) -> "Tiles":
+        """Return the tiles with x reversed."""
+        left, top, right, bottom = self.boxes.unbind(2)
+        width = self.pair.shape[3]
+        boxes = torch.stack([width - right, top, width - left, bottom], 2)
+        return Tiles._make([*(image.flip(3) for image in self[:3]), boxes, self.kinds])
+
     @staticmethod
     def join(batches: Sequence["Tiles"]) -> "Tiles":
         """Return several batches, of the same size and number of slots, as one."""

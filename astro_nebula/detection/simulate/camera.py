@@ -4,7 +4,14 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
-from astro_nebula.detection.simulate.canvas import bell, blur, deposit, pixel_centres, rotate
+from astro_nebula.detection.simulate.canvas import (
+    bell,
+    blur,
+    deposit,
+    pixel_centres,
+    rotate,
+    unit_rms,
+)
 from astro_nebula.detection.simulate.continuum import positions
 from astro_nebula.detection.simulate.draws import Draws
 from astro_nebula.detection.simulate.recipe import TILE, Recipe
@@ -16,7 +23,7 @@ def sky_noise(draw: Draws, recipe: Recipe) -> Tensor:
     noise = band.normal(1, *recipe.shape)
     if recipe.mimics:
         noise = blur(noise, band.chance(0.5, 1, 1) * band.log_uniform(0.3, 1.3, 1, 1))
-    return noise / noise.std((-2, -1), keepdim=True)
+    return unit_rms(noise)
 
 
 def flat_errors(draw: Draws, recipe: Recipe) -> Tensor:

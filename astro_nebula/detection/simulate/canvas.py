@@ -24,9 +24,19 @@ def rotate(x: Tensor, y: Tensor, angle: Tensor) -> tuple[Tensor, Tensor]:
     return cos * x + sin * y, cos * y - sin * x
 
 
+def decay(x: Tensor, limit: float = 20) -> Tensor:
+    """Return ``exp(-x)``, stopping short of the tiny numbers that a CPU is very slow with."""
+    return x.clamp(max=limit).neg_().exp_()
+
+
+def unit_rms(images: Tensor) -> Tensor:
+    """Scale each image to a root mean square of 1."""
+    return images * images.square().mean((-2, -1), keepdim=True).clamp(min=1e-30).rsqrt()
+
+
 def bell(x: Tensor) -> Tensor:
     """Return a Gaussian of unit height and unit sigma."""
-    return (-0.5 * x.square()).exp()
+    return decay(0.5 * x.square())
 
 
 def _frequency(shape: Shape, device: torch.device) -> Tensor:
@@ -47,10 +57,10 @@ def turbulence(draw: Draws, shape: Shape, slope: Tensor, inner: Tensor, outer: T
     Their power falls as ``k ** -slope`` between the `outer` and the `inner` scale, in pixels.
     """
     k = _frequency(shape, draw.device)
-    amplitude = (1 + (k * outer).square()).pow(-slope / 4) * bell(2 * math.pi * inner * k)
+    amplitude = decay(slope / 4 * (1 + (k * outer).square()).log()) * bell(2 * math.pi * inner * k)
     amplitude = amplitude * (k > 0)
     field = torch.fft.irfft2(torch.view_as_complex(draw.normal(1, *k.shape, 2)) * amplitude, shape)
-    return field / field.std((-2, -1), keepdim=True).clamp(min=1e-30)
+    return unit_rms(field)
 
 
 def deposit(

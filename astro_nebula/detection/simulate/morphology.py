@@ -11,6 +11,7 @@ from torch import Tensor
 from astro_nebula.detection.simulate.canvas import (
     bell,
     blur,
+    decay,
     pixel_centres,
     rotate,
     turbulence,
@@ -77,7 +78,7 @@ def nebula_shapes(draw: Draws) -> Tensor:
     lobe_radius = torch.hypot(x.abs() / length - uniform(0.6, 1), y / (uniform(0.25, 0.9) * flare))
     lobes = _shell(lobe_radius, uniform(0, 0.9).sqrt()) * (-x.abs() * uniform(0, 1.8)).exp()
     lobes = lobes + uniform(0, 1) * bell(x / uniform(0.08, 0.3)) * bell(y / uniform(0.2, 0.6))
-    core = (-(radius / uniform(0.25, 0.8)).pow(uniform(1, 2.5))).exp()
+    core = decay((radius / uniform(0.25, 0.8)).pow(uniform(1, 2.5)))
     light = light + sometimes(0.3, 0.3, 3) * lobes + sometimes(0.25, 0.3, 3) * core
     light = light + 0.02 * (shell + disc)  # so that no stamp is empty
     light = light / light.amax((-2, -1), keepdim=True)

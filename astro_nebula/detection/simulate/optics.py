@@ -5,7 +5,7 @@ import math
 import torch
 from torch import Tensor
 
-from astro_nebula.detection.simulate.canvas import Shape, bell, rotate
+from astro_nebula.detection.simulate.canvas import Shape, bell, decay, rotate
 from astro_nebula.detection.simulate.draws import Draws
 
 
@@ -25,15 +25,15 @@ def point_spread(draw: Draws, shape: Shape, fwhm: Tensor, mimics: bool) -> Tenso
     along, across = rotate(x, y, band.angle(1, 1))
     stretch = band.normal(0.06, 1, 1).exp()
     squared = ((along * stretch).square() + (across / stretch).square()) / width.square()
-    core = _unit((1 + 4 * (2 ** (1 / beta) - 1) * squared).pow(-beta))
+    core = _unit(decay(beta * (1 + 4 * (2 ** (1 / beta) - 1) * squared).log(), 40))
     if not mimics:
         return core
 
     # Filters scatter and reflect differently, so each band has its own halo and ghost.
     radius = torch.hypot(x, y)
     size = width.clamp(1.5, 6) * draw.log_uniform(2, 14, 1, 1, 1) * band.normal(0.3, 1, 1).exp()
-    power_law = (1 + (radius / size).square()).pow(-band.uniform(1.2, 2.5, 1, 1))
-    rounded = (-(radius / size).pow(band.uniform(1, 2.5, 1, 1))).exp()
+    power_law = decay(band.uniform(1.2, 2.5, 1, 1) * (1 + (radius / size).square()).log())
+    rounded = decay((band.uniform(1, 2.5, 1, 1) * (radius.clamp(min=0.1) / size).log()).exp())
     halo = _unit(power_law.where(draw.chance(0.6, 1, 1, 1), rounded))
     halo_share = draw.log_uniform(0.003, 0.08, 1, 1, 1) * band.normal(0.8, 1, 1).exp()
 

@@ -131,4 +131,5 @@ def simulate_scene(draw: Draws, recipe: Recipe, batch: int) -> Scene:
 
     tiles = Tiles(pair, valid, footprints[:, None], boxes, kinds)
     stars = (star_flux[:, 0] > 5 * noise[:, :1] * seeing_area(seeing)).sum(1)
-    return Scene(tiles, torch.cat([nebulae.flux, points.flux], 1), brightness, fwhm, leak, stars)
+    line_flux = torch.cat([nebulae.flux, points.flux * (1 - in_r) / (1 - leak)], 1)
+    return Scene(tiles, line_flux, brightness, fwhm, leak, stars)

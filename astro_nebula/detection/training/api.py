@@ -16,7 +16,7 @@ from astro_nebula.detection.simulate.draws import Draws
 from astro_nebula.detection.simulate.recipe import Recipe
 from astro_nebula.detection.simulate.scene import simulate_scene
 from astro_nebula.detection.tiles import Tiles
-from astro_nebula.detection.training.loop import Progress, Schedule, TileSource, optimise
+from astro_nebula.detection.training.loop import Progress, Schedule, TileSource, echoed, optimise
 from astro_nebula.detection.training.scores import fit_scores, outcomes
 from astro_nebula.devices import choose_device, fastest_dtype
 from astro_nebula.exceptions import InputError
@@ -99,7 +99,9 @@ def train_detector(
 
     saved = time.monotonic()
     with tqdm(total=steps, initial=reached.step, unit="step", disable=not progress) as bar:
-        for losses in optimise(model, source, schedule, reached):
+        for losses in optimise(
+            model, echoed(source) if where.type == "cpu" else source, schedule, reached
+        ):
             bar.update()
             if time.monotonic() - saved > CHECKPOINT_SECONDS or reached.done >= 1:
                 if not all(loss.isfinite() for loss in losses.values()):

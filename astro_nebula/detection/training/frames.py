@@ -132,11 +132,9 @@ class LabelledFrames:
             box[0, :used] = patch["boxes"][:used] - torch.tensor([left, top, left, top])
             kinds[0, :used] = patch["kinds"][:used]
             box, kinds = crop_labels(box, kinds, torch.tensor([[0.0, 0, side, side]]))
-            if flip < 0.5:
-                pair, valid = pair.flip(2), valid.flip(2)
-                box[..., 0::2] = side - box[..., [2, 0]]
             # The labels give no outlines, so only simulations teach the mask.
-            tiles.append(Tiles(pair[None], valid[None], torch.zeros_like(valid)[None], box, kinds))
+            tile = Tiles(pair[None], valid[None], torch.zeros_like(valid)[None], box, kinds)
+            tiles.append(tile.mirrored() if flip < 0.5 else tile)
         return Tiles.join(tiles)
 
     def validate(self, weights: PathLike | None = None, device: str | None = None) -> Evaluation:

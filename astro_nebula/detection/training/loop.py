@@ -45,6 +45,21 @@ def prepared(model: MaskRCNN, tiles: Tiles) -> Tensor:
     return model.backbone.images(tiles.pair.unbind(1), tiles.valid)
 
 
+def echoed(source: TileSource) -> TileSource:
+    """Serve every tile in four orientations, some steps apart. A CPU simulates slowly."""
+    stock: list[Tiles] = []
+
+    def serve(draw: Draws, count: int) -> Tiles:
+        while len(stock) < count:
+            fresh = Tiles.join([source(draw, count) for _ in range(4)])
+            for _ in range(4):
+                stock.extend(map(fresh.take, torch.arange(len(fresh.pair))[:, None]))
+                fresh = fresh.mirrored().transposed()
+        return Tiles.join([stock.pop() for _ in range(count)])
+
+    return serve
+
+
 def _optimiser(model: MaskRCNN) -> Muon:
     """Use Muon for the hidden matrices, and its AdamW fallback for everything else."""
     hidden, other = [], []

@@ -12,8 +12,8 @@ from astro_nebula.detection.network.roi_heads import CROP, Verdicts, align
 from astro_nebula.detection.simulate.draws import Draws
 from astro_nebula.detection.tiles import EMPTY, IGNORED, Tiles
 
-PROPOSALS = 16  # a tile; most are the first stage's worst mistakes, which the second must learn
-JITTERED = 6  # true boxes a tile, so that the heads learn before the proposals are any good
+PROPOSALS = 12  # a tile; most are the first stage's worst mistakes, which the second must learn
+JITTERED = 4  # true boxes a tile, so that the heads learn before the proposals are any good
 JITTERED_WEIGHT = 0.3  # their class counts for less: a search is not told where to look
 
 
