@@ -8,18 +8,18 @@ from torch import nn
 from tqdm import tqdm
 
 from astro_nebula.classification.flags import ClassifyFlag
-from astro_nebula.classification.grids import FOLDER, Grids, Indices, load_grids
-from astro_nebula.classification.lines import Floats
+from astro_nebula.classification.grids import Grids, Indices, load_grids
+from astro_nebula.classification.lines import Floats, available_lines
 from astro_nebula.classification.network import WIDTHS, build_network, describe, run_network
 from astro_nebula.classification.simulate import Lines, observe, vary
 from astro_nebula.classification.spectra import prepare_spectra
 
 BATCH = 512
 #: The share of ordinary simulated nebulae that are flagged as unlike the models.
-FALSE_ALARMS = 0.005
+FALSE_ALARMS = 0.01
 _STEPS_PER_DRAW = 200
 _PASSES_PER_DRAW = 2
-_STRANGER_SHARE = 0.12
+_STRANGER_SHARE = 0.16
 
 
 def train_amortized(
@@ -33,7 +33,7 @@ def train_amortized(
     optimiser = torch.optim.AdamW(network.parameters(), weight_decay=0.02, fused=True)
     schedule = torch.optim.lr_scheduler.OneCycleLR(optimiser, 6e-3, steps + 20, pct_start=0.1)
     knows_agn = any(name.lower() in ("agn", "seyfert", "nlr") for name in grids.classes)
-    agn = None if knows_agn else load_grids({"AGN": FOLDER / "agn_mappings5.csv"})
+    agn = None if knows_agn else load_grids({"AGN": "packaged"})
 
     for step in tqdm(range(steps), "Training", unit="step", disable=not progress, leave=False):
         if step % _STEPS_PER_DRAW == 0:
@@ -50,7 +50,7 @@ def train_amortized(
     check, labels = _examples(grids, agn, 50_000, rng)
     _, strangeness = run_network(network, check[labels < len(grids.classes)])
     threshold = float(np.quantile(strangeness, 1 - FALSE_ALARMS))
-    lines = [*grids.flux, "sii_sum"] if "sii6717" in grids.flux else list(grids.flux)
+    lines = available_lines(grids.flux)
     return network, {"widths": WIDTHS, "lines": lines, "strangeness_threshold": threshold}
 
 
@@ -62,7 +62,7 @@ def _examples(
     flux, labels = vary(models, grids, rng), models.label
     strangers = round(_STRANGER_SHARE * size)
     labels[:strangers] = len(grids.classes)
-    active = 0 if agn is None else strangers // 3
+    active = 0 if agn is None else strangers // 2
     if agn is not None:
         for line, ratio in vary(agn.sample(active, seed=rng), agn, rng).items():
             if line in flux:

@@ -9,7 +9,7 @@ from astropy.table import Column, QTable
 
 from astro_nebula.classification.columns import LineData, extract_lines, read_spectra
 from astro_nebula.classification.flags import ClassifyFlag
-from astro_nebula.classification.lines import Flags, Floats, Mask
+from astro_nebula.classification.lines import Flags, Floats, Mask, available_lines
 from astro_nebula.classification.luminosity import too_bright_for_pn
 from astro_nebula.classification.protocol import Classifier, Prediction, Spectra
 from astro_nebula.classification.spectra import DEFAULT_ERROR, prepare_spectra
@@ -125,7 +125,8 @@ def _check_lines(table: QTable, lines: LineData, name: str, classifier: Classifi
             "(--column hb=NAME) or, if the fluxes are relative to Hβ, state its value, as in "
             f"columns={{'hb': 100}} (--column hb=100). {found}"
         )
-    absent = [line for line in classifier.required_lines if line not in lines.flux]
+    available = available_lines(lines.flux)
+    absent = [line for line in classifier.required_lines if line not in available]
     strong = [line for line in ("oiii5007", "nii6584") if line not in lines.flux]
     if not absent and lines.flux.keys() <= {"hb", "ha"}:
         absent = strong

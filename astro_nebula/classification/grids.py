@@ -3,7 +3,6 @@
 import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -12,12 +11,11 @@ from numpy.typing import NDArray
 
 from astro_nebula.classification.columns import extract_lines, read_spectra
 from astro_nebula.classification.lines import CASE_B, LINES, SII_LOW_DENSITY_SHARE, Floats
-from astro_nebula.classification.population import PACKAGED
+from astro_nebula.classification.population import CLASSES, packaged_tables
 from astro_nebula.classification.shares import Shares, as_shares
 from astro_nebula.exceptions import InputError
 from astro_nebula.tables.line_columns import list_names
 
-FOLDER = Path(__file__).parents[1] / "data" / "grids"
 Seed = int | np.random.Generator
 Indices = NDArray[np.integer]
 
@@ -80,22 +78,22 @@ def load_grids(sources: Mapping[str, Any] | None = None) -> Grids:
     ----------
     sources : dict, optional
         Each class's grid, or a list of its grids, which then count equally. A grid is a path, a
-        table, or ``"packaged"`` for our own grids of ``HII``, ``PN`` or ``SNR``. It holds
-        unreddened line fluxes in any unit, or ratios to Hβ if it has no Hβ column. An optional
+        table, or ``"packaged"`` for our own grids of ``HII``, ``PN``, ``SNR`` or ``AGN``.
+        It holds unreddened line fluxes in any unit, or ratios to Hβ if it has no Hβ column. An optional
         ``group`` column ties near-duplicates together, and ``weight`` says how common each row
-        is. By default, all the packaged grids.
+        is. By default, the packaged grids of the first three.
 
     Returns
     -------
     Grids
     """
-    sources = dict.fromkeys(PACKAGED, "packaged") if sources is None else sources
+    sources = dict.fromkeys(CLASSES, "packaged") if sources is None else sources
     _check_names(list(sources))
     parts = []
     for label, (name, given) in enumerate(sources.items()):
         for source in given if isinstance(given, list | tuple) else [given]:
             packaged = isinstance(source, str) and source == "packaged"
-            for table in _packaged_tables(name) if packaged else [read_spectra(source)]:
+            for table in packaged_tables(name) if packaged else [read_spectra(source)]:
                 parts.append((label, *_read_models(table, name)))
     labels, fluxes, groups, weights = zip(*parts, strict=True)
     shared = [line for line in LINES if all(line in flux for flux in fluxes)]
@@ -134,15 +132,6 @@ def _check_names(names: list[str]) -> None:
             f"Cannot use the class names {names}. Each becomes a column's name, so give distinct "
             "words of letters, digits and underscores, other than 'unknown'."
         )
-
-
-def _packaged_tables(name: str) -> list[Table]:
-    if name not in PACKAGED:
-        raise InputError(f"No grid of {name!r} is packaged, only of {', '.join(PACKAGED)}.")
-    tables = [Table.read(FOLDER / f"{stem}.csv") for stem in PACKAGED[name]]
-    for table, weigh in zip(tables, PACKAGED[name].values(), strict=True):
-        table["weight"] = weigh(table)
-    return tables
 
 
 def _read_models(table: Table, name: str) -> tuple[dict[str, Floats], Indices, Floats]:

@@ -1,5 +1,7 @@
 """The emission lines that the classifiers know."""
 
+from collections.abc import Collection
+
 import numpy as np
 from numpy.typing import NDArray
 
@@ -29,3 +31,9 @@ CASE_B = 2.86
 SII_LOW_DENSITY_SHARE = 1.45 / 2.45
 #: A line counts as detected from this signal-to-noise ratio.
 DETECTION_SIGMA = 3.0
+
+
+def available_lines(given: Collection[str]) -> list[str]:
+    """Return the lines that are given, with the [S II] sum if it follows from them."""
+    doublet = "sii6717" in given and "sii6731" in given
+    return [line for line in LINES if line in given or (line == "sii_sum" and doublet)]

@@ -7,14 +7,16 @@ from typing import Any
 from astro_nebula import __version__
 from astro_nebula.classification.amortized_training import train_amortized
 from astro_nebula.classification.grids import Grids, load_grids, split_by_model
+from astro_nebula.classification.ratios import PAPER_NOISE
 from astro_nebula.classification.shares import Shares, as_shares
-from astro_nebula.classification.training import PAPER_NOISE, noisy_ratios, train_ensemble
+from astro_nebula.classification.training import noisy_ratios, train_ensemble
 from astro_nebula.exceptions import InputError
 from astro_nebula.files import PathLike, check_output
 from astro_nebula.weights import save_weights
 
-#: The default priors when the classes are these: a broad catalogue of nebulae in a galaxy.
-DEFAULT_SHARES = {"HII": 0.5, "PN": 0.35, "SNR": 0.15}
+#: The default priors for these classes: they aim to recall each class, not to mirror a galaxy.
+DEFAULT_SHARES = {"HII": 0.45, "PN": 0.4, "SNR": 0.15}
+DEFAULT_STEPS = 40_000
 
 
 def train_classifier(
@@ -23,7 +25,7 @@ def train_classifier(
     *,
     backend: str = "amortized",
     priors: Shares | None = None,
-    steps: int = 20_000,
+    steps: int = DEFAULT_STEPS,
     noise: float = PAPER_NOISE,
     seed: int = 0,
     overwrite: bool = False,

@@ -9,7 +9,7 @@ from astro_nebula.classification.protocol import Spectra
 
 _PER_LINE = 3
 INPUTS = _PER_LINE * len(LINES) + 1
-WIDTHS = (96, 64, 64)
+WIDTHS = (64, 48, 48)
 
 
 def describe(spectra: Spectra, lines: tuple[str, ...] = LINES) -> Floats:

@@ -5,11 +5,16 @@ model is ruled out, and come from what is known of each class rather than from a
 """
 
 from collections.abc import Callable
+from pathlib import Path
 
 import numpy as np
-from astropy.table import Table
+from astropy.table import Table, vstack
 
 from astro_nebula.classification.lines import Floats
+from astro_nebula.exceptions import InputError
+
+CLASSES = ("HII", "PN", "SNR")
+_FOLDER = Path(__file__).parents[1] / "data" / "grids"
 
 
 def _within(values: Floats, low: float | Floats, high: float | Floats, edge: float) -> Floats:
@@ -19,18 +24,24 @@ def _within(values: Floats, low: float | Floats, high: float | Floats, edge: flo
 
 
 def _hii_abundance_and_ionisation(grid: Table) -> Floats:
-    # Metal-poor regions are more highly ionised (Pérez-Montero 2014).
-    oxygen = np.asarray(grid["oxygen_12logOH"])
+    # Metal-poor regions are more highly ionised (Pérez-Montero 2014). The giant regions of dwarf
+    # galaxies are a small corner of each grid but a large part of many catalogues, so they are
+    # counted on top of the regions of spiral discs.
+    oxygen, log_u = np.asarray(grid["oxygen_12logOH"]), grid["log_ionization_parameter"]
     typical_u = -2.6 - 0.6 * (oxygen - 8.0)
-    ionisation = _within(grid["log_ionization_parameter"], typical_u - 0.3, typical_u + 0.3, 0.35)
-    return ionisation * _within(oxygen, 7.7, 8.8, 0.2)
+    discs = _within(log_u, typical_u - 0.3, typical_u + 0.3, 0.3) * _within(oxygen, 7.7, 8.8, 0.2)
+    giants = _within(log_u, -2.4, -1.5, 0.2) * _within(oxygen, 7.7, 8.3, 0.15)
+    return 0.02 + discs + 0.4 * giants
 
 
 def _hii_cloudy(grid: Table) -> Floats:
     # Nearly all have densities of a few hundred cm⁻³ or less, and reach their ionisation front.
     depth = np.asarray(grid["hbeta_fraction"]) ** 8 * np.where(grid["matter_bounded"], 1, 4)
-    density = 0.1 + _within(grid["log_density_cm3"], 1, 2.5, 0.4)
-    return _hii_abundance_and_ionisation(grid) * depth * density
+    density = 0.2 + _within(grid["log_density_cm3"], 1, 2.5, 0.4)
+    # Their stars are hotter where there are fewer metals.
+    typical_t = 44_000 - 10_000 * (np.asarray(grid["oxygen_12logOH"]) - 8.2)
+    stars = _within(grid["teff_K"], typical_t - 3000, typical_t + 5000, 3000)
+    return _hii_abundance_and_ionisation(grid) * depth * density * stars
 
 
 def _hii_mappings(grid: Table) -> Floats:
@@ -40,20 +51,52 @@ def _hii_mappings(grid: Table) -> Floats:
 
 def _pn_cloudy(grid: Table) -> Floats:
     # Clumps and dense waists give most an ionisation front. The grid's shallow cuts have none.
-    front = np.where(grid["matter_bounded"], 0.25 * np.asarray(grid["mass_fraction"]) ** 2, 1)
-    return front * (0.1 + _within(grid["log_N_over_O"], -1.0, 0.1, 0.2))
+    front = np.where(grid["matter_bounded"], 0.3 * np.asarray(grid["mass_fraction"]), 1)
+    # Abundances run from the Small Magellanic Cloud's to the Milky Way's.
+    return front * _within(grid["oxygen_12logOH"], 8.0, 8.8, 0.2)
 
 
 def _snr_allen(grid: Table) -> Floats:
-    # The library has many more solar models than others, and remnants are optically bright
-    # mostly once their shocks have slowed to a few hundred km/s.
-    _, abundance, counts = np.unique(grid["abundance_set"], return_inverse=True, return_counts=True)
-    return 1 / np.sqrt(counts[abundance]) / np.asarray(grid["shock_velocity_kms"])
+    # A blast wave spends most of its life slow, and few run into dense clouds. The library
+    # already favours the abundances of spirals.
+    density = 0.1 + _within(np.log10(grid["preshock_density_cm3"]), -1, 1, 0.6)
+    return density / np.asarray(grid["shock_velocity_kms"], float) ** 1.5
 
 
-#: The packaged grids of each class, with the function that weights each one's rows.
-PACKAGED: dict[str, dict[str, Callable[[Table], Floats]]] = {
+def _agn_mappings(grid: Table) -> Floats:
+    # Seyfert galaxies are massive, and so metal-rich, and their nuclei are highly excited.
+    return _within(grid["oxygen_12logOH"], 8.85, 9.2, 0.1) * _within(grid["oiii5007"], 5, 15, 2)
+
+
+def _with_harder_stars(grid: Table) -> Table:
+    """Add a copy of each metal-poor H II region, with [O III] stronger by 0.1 dex.
+
+    The grids have no Wolf-Rayet or stripped stars, and stop near [O III]/Hβ = 5, while real
+    regions go on to about 7. Without the copies, those could only be planetary nebulae.
+    """
+    poor = (grid["oxygen_12logOH"] < 8.5) & (grid["oiii5007"] < 5.5)
+    grid["weight"][poor] /= 2
+    harder = grid[poor]
+    harder["oiii5007"] *= 10**0.1
+    return vstack([grid, harder])
+
+
+# The packaged grids of each class, with the function that weights each one's rows.
+_PACKAGED: dict[str, dict[str, Callable[[Table], Floats]]] = {
     "HII": {"hii_cloudy": _hii_cloudy, "hii_mappings5": _hii_mappings},
     "PN": {"pn_cloudy": _pn_cloudy},
     "SNR": {"snr_allen2008": _snr_allen},
+    "AGN": {"agn_mappings5": _agn_mappings},
 }
+
+
+def packaged_tables(name: str) -> list[Table]:
+    """Return the packaged grids of a class, each with a ``weight`` column."""
+    if name not in _PACKAGED:
+        raise InputError(f"No grid of {name!r} is packaged, only of {', '.join(_PACKAGED)}.")
+    tables = []
+    for stem, weigh in _PACKAGED[name].items():
+        table = Table.read(_FOLDER / f"{stem}.csv")
+        table["weight"] = weigh(table)
+        tables.append(_with_harder_stars(table) if name == "HII" else table)
+    return tables

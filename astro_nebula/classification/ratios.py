@@ -1,7 +1,5 @@
 """The five line ratios of Belfiore et al. (2025), which ``nn`` and ``dann`` read."""
 
-from functools import reduce
-
 import numpy as np
 
 from astro_nebula.classification.flags import ClassifyFlag
@@ -11,13 +9,15 @@ from astro_nebula.classification.protocol import Spectra
 RATIO_LINES = ("oiii5007", "nii6584", "sii6717", "sii6731", "oi6300")
 #: The lines that have no stand-in.
 REQUIRED_LINES = ("oiii5007", "nii6584")
+#: The paper's best training noise, in units of Hβ: a signal-to-noise ratio of 40.
+PAPER_NOISE = 0.025
 
 
 def log_ratios(spectra: Spectra) -> tuple[Floats, Flags]:
     """Return the logarithms of the five ratios to Hβ.
 
     A blended [S II] is split at the low-density ratio. A line below its 1σ is put at 1σ, and so
-    is an unmeasured [S II] or [O I], whose σ is the smallest error in its row.
+    is an unmeasured [S II] or [O I], whose σ is taken to be `PAPER_NOISE`.
 
     Returns
     -------
@@ -38,11 +38,10 @@ def log_ratios(spectra: Spectra) -> tuple[Floats, Flags]:
             flux[line] = np.where(blended, share * flux["sii_sum"], flux[line])
             error[line] = np.where(blended, share * error["sii_sum"], error[line])
 
-    noise = reduce(np.fmin, spectra.error.values())
     ratios = np.empty((len(RATIO_LINES), len(spectra)), np.float32)
     for ratio, line in zip(ratios, RATIO_LINES, strict=True):
         np.maximum(flux[line], error[line], out=ratio)
         if line not in REQUIRED_LINES:
-            np.copyto(ratio, noise, where=np.isnan(ratio))
+            np.copyto(ratio, PAPER_NOISE, where=np.isnan(ratio))
         flags |= ClassifyFlag.LINE_AT_ONE_SIGMA.where(~(flux[line] > error[line]))
     return np.log10(ratios, out=ratios).T, flags

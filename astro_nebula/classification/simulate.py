@@ -15,11 +15,11 @@ FLUX_UNIT = u.erg / u.s / u.cm**2
 # How far real lines stray from a model's, in dex. The lines in one tuple stray together.
 _SCATTER = {
     ("ha",): 0.015,
-    ("oiii5007",): 0.06,
+    ("oiii5007",): 0.05,
     ("nii6584",): 0.12,
     ("sii6717", "sii6731"): 0.12,
     ("sii6731",): 0.03,
-    ("oi6300",): 0.25,
+    ("oi6300",): 0.18,
     ("oii3727",): 0.12,
     ("siii9069",): 0.2,
     ("heii4686",): 0.2,

@@ -6,7 +6,15 @@ import numpy as np
 
 from astro_nebula.classification.dust import colour_excess, reddening
 from astro_nebula.classification.flags import ClassifyFlag
-from astro_nebula.classification.lines import CASE_B, DETECTION_SIGMA, LINES, Flags, Floats, Mask
+from astro_nebula.classification.lines import (
+    CASE_B,
+    DETECTION_SIGMA,
+    LINES,
+    Flags,
+    Floats,
+    Mask,
+    available_lines,
+)
 from astro_nebula.classification.protocol import Spectra
 
 DEFAULT_ERROR = 0.1
@@ -43,7 +51,7 @@ def prepare_spectra(
         ``ClassifyFlag`` bits.
     """
     size = len(next(iter(flux.values())))
-    lines = [*flux, "sii_sum"] if {"sii6717", "sii6731"} <= flux.keys() else list(flux)
+    lines = available_lines(flux)
 
     def allocate(blank: np.generic) -> dict:
         absent = np.broadcast_to(blank, size)  # takes no memory

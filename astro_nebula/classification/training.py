@@ -1,6 +1,7 @@
 """Train ensembles of the paper's NN and DANN (Belfiore et al. 2025, sections 3 and 4.2)."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
@@ -12,12 +13,10 @@ from astro_nebula.classification.adversarial import BATCH, Networks
 from astro_nebula.classification.ensemble import Ensemble
 from astro_nebula.classification.grids import Grids, Indices, Seed, load_grids, split_by_model
 from astro_nebula.classification.lines import Floats
-from astro_nebula.classification.ratios import RATIO_LINES
+from astro_nebula.classification.ratios import PAPER_NOISE, RATIO_LINES
 from astro_nebula.classification.shares import estimate_shares
 from astro_nebula.exceptions import InputError
 
-#: The paper's best noise, in units of Hβ: a signal-to-noise ratio of 40.
-PAPER_NOISE = 0.025
 _PAPER_MODELS, _PAPER_COPIES, _PAPER_SPLIT = 2016, 10, (0.55, 0.20, 0.25)
 
 
@@ -31,7 +30,8 @@ class Labelled(NamedTuple):
 def noisy_ratios(grids: Grids, noise: float, *, size: int, seed: Seed = 0) -> Labelled:
     """Draw models in equal class shares, and return their five log ratios with noise.
 
-    The noise is Gaussian, with a σ of `noise` times Hβ. A flux below 1σ becomes 1σ.
+    As in the paper, all of a class's models count alike, whatever their weights. The noise is
+    Gaussian, with a σ of `noise` times Hβ, and a flux below 1σ becomes 1σ.
     """
     if absent := [line for line in RATIO_LINES if line not in grids.flux]:
         raise InputError(
@@ -39,7 +39,7 @@ def noisy_ratios(grids: Grids, noise: float, *, size: int, seed: Seed = 0) -> La
             "or train the amortized backend, which takes any lines."
         )
     rng = np.random.default_rng(seed)
-    models = grids.sample(size, seed=rng)
+    models = replace(grids, weight=np.ones(len(grids))).sample(size, seed=rng)
     flux = np.column_stack([models.flux[line] for line in RATIO_LINES])
     flux = np.maximum(flux + noise * rng.normal(size=flux.shape), noise)
     return Labelled(np.log10(flux).astype(np.float32), models.label)
