@@ -35,7 +35,7 @@ def align(halpha: Frame, r: Frame, *, refine: bool = True) -> tuple[NDArray[np.f
     if not refine:
         return aligned, 0.0
 
-    found = register(halpha.data, aligned, reach=12)
+    found = register(halpha.data, aligned)
     if found.correction is None and found.n_stars >= 10:
         found = register(halpha.data, aligned, reach=MAX_OFFSET)
         if found.correction is None and found.n_stars >= 30:

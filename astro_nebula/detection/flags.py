@@ -15,4 +15,6 @@ class DetectFlag(IntFlag):
     BRIGHT_STAR = 8
     """A very bright star is on it or beside it, and may have made it or spoilt its flux."""
     BLENDED = 16
-    """Another detection lies in its aperture, and adds to its flux."""
+    """It and another detection share an aperture, so their light may be mixed."""
+    FEW_STARS = 32
+    """The frames have too few stars to scale r by, so the flux rests on a guess."""

@@ -14,6 +14,7 @@ from astro_nebula.detection.alignment import align
 from astro_nebula.detection.bands import check_bands
 from astro_nebula.detection.levels import Levels
 from astro_nebula.detection.patching import filled, patch, read_band
+from astro_nebula.detection.seeing import SeeingMatch
 from astro_nebula.detection.stamps import cut, medians
 from astro_nebula.exceptions import InputError
 from astro_nebula.images import Frame
@@ -78,6 +79,11 @@ class Pair:
         return Levels.measure(self.halpha, self.r, self.mask)
 
     @cached_property
+    def seeing_match(self) -> SeeingMatch:
+        """The blur that makes the two bands' stars alike."""
+        return SeeingMatch.measure(self.halpha, self.r, self.mask, self.levels)
+
+    @cached_property
     def pixel_scale(self) -> u.Quantity | None:
         """The side of a pixel on the sky, or None without a WCS."""
         if self.wcs is None:
@@ -138,7 +144,7 @@ def load_pair(halpha: Any, r: Any = None, *, refine: bool = True) -> Pair:
     """
     if isinstance(halpha, Pair) and r is None:
         return halpha
-    if r is None or isinstance(halpha, Pair):
+    if r is None or isinstance(halpha, Pair) or (isinstance(r, list) and not r):
         raise InputError("Give an Hα frame and an r frame, or a Pair alone.")
     frame = read_band(halpha)
     if min(frame.shape) < MIN_SIDE:

@@ -6,66 +6,18 @@ of its colour and of the seeing. Pixels where that residue would matter are fill
 neighbours. All works on stacks of stamps, so that thousands of points cost little.
 """
 
-from dataclasses import dataclass
-
 import numpy as np
 from numpy.typing import NDArray
 from scipy import ndimage
 
-from astro_nebula.detection.stamps import block_mean, medians, spreads
+from astro_nebula.detection.apertures import Apertures
+from astro_nebula.detection.seeing import FWHM_PER_SIGMA
+from astro_nebula.detection.stamps import Stack, block_mean, medians, spreads
 
-FWHM_PER_SIGMA = 2.3548
 _RESIDUE = 0.2  # The share of a star's light that may be left in a pixel of the difference.
 
-Stack = NDArray[np.float32]
 
-
-@dataclass(frozen=True, eq=False)
-class Apertures:
-    """Which pixels of a stack of stamps to use. Each mask broadcasts against the stack.
-
-    Attributes
-    ----------
-    source : numpy.ndarray of bool
-        Holds all the object's light.
-    isophote : numpy.ndarray of bool
-        Lies inside its outline.
-    sky : numpy.ndarray of bool
-        Surrounds it.
-    block : int
-        The side of the blocks of sky whose scatter gives the error. Blocks, unlike pixels, show
-        correlated noise and uneven backgrounds.
-    """
-
-    source: NDArray[np.bool_]
-    isophote: NDArray[np.bool_]
-    sky: NDArray[np.bool_]
-    block: int
-
-
-def match_seeing(bands: Stack, fwhm: tuple[float, float]) -> Stack:
-    """Blur the sharper of two bands, stacked on the first axis, to the seeing of the other."""
-    sigma = np.sqrt(abs(fwhm[0] ** 2 - fwhm[1] ** 2)) / FWHM_PER_SIGMA
-    if sigma < 0.3:
-        return bands
-    sharper = int(np.argmin(fwhm))
-    missing = np.isnan(bands[sharper])
-    matched = bands.copy()
-    blurred = ndimage.gaussian_filter(
-        np.where(missing, 0, bands[sharper]), sigma, truncate=3, axes=(-2, -1)
-    )
-    if missing.any():
-        weight = ndimage.gaussian_filter(
-            (~missing).astype(np.float32), sigma, truncate=3, axes=(-2, -1)
-        )
-        blurred /= np.where(missing, np.float32(np.nan), weight)
-    matched[sharper] = blurred
-    return matched
-
-
-def line_image(
-    bands: Stack, apertures: Apertures, fwhm: float, leak: float, *, stellar: bool
-) -> tuple[Stack, Stack]:
+def line_image(bands: Stack, apertures: Apertures, fwhm: float, leak: float) -> tuple[Stack, Stack]:
     """Return the line emission above the local background, and the continuum that was removed.
 
     Parameters
@@ -78,8 +30,6 @@ def line_image(
         The seeing, in the stamps' pixels.
     leak : float
         The share of the line's light that the scaled r holds.
-    stellar : bool
-        Whether the objects may be stars themselves, so that their own pixels must be kept.
     """
     missing = np.isnan(bands[0])
     sky = np.where(apertures.sky, bands, np.nan)
@@ -91,9 +41,9 @@ def line_image(
 
     # A bright nebula can bear a larger residue, and must not lose its own peaks to a wrong leak.
     residue = _RESIDUE * ndimage.uniform_filter(continuum, 3, axes=(1, 2))
-    excess = np.square(np.fmax(residue, 0)) / (np.square(noise) + np.square(0.15 * line))
+    excess = np.square(np.fmax(residue, 0)) / (np.square(noise) + np.square(0.3 * line))
     trust = 1 / (1 + np.square(np.fmin(excess, 1e6)))
-    if stellar:
+    if apertures.stellar:
         trust = np.where(apertures.source, np.float32(1), trust)
     trust[missing] = 0
 

@@ -36,7 +36,7 @@ class Detections(RegionTable):
     """
 
     def __init__(self, table: QTable, candidates: Sequence[Candidate], pair: Pair) -> None:
-        super().__init__(table)
+        super().__init__(table, wcs=pair.wcs)
         self.pair = pair
         self._candidates = dict(zip(table["id"].tolist(), candidates, strict=True))
 

@@ -5,6 +5,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
+Stack = NDArray[np.float32]
+
 
 def cut(
     image: NDArray[Any], left: ArrayLike, bottom: ArrayLike, shape: tuple[int, int], fill: Any

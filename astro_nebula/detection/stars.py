@@ -4,17 +4,18 @@ from dataclasses import dataclass
 
 import numpy as np
 from numpy.typing import NDArray
-from scipy import fft
+from scipy import fft, ndimage
 
-from astro_nebula.detection.stamps import cut, medians, spreads
+from astro_nebula.detection.stamps import Stack, cut, medians, spreads
 
 _MAX_CELLS_A_SIDE = 24
 _CORE = 5  # Half the side of the patch of a star that is looked for in the other band.
+_REACH = 10  # Pixels that one star is looked for around where it is expected.
 _AGREEMENT = 1.0  # Pixels within which two stars' offsets count as the same.
 
 
-def find_stars(image: NDArray[np.float32], most: int) -> tuple[NDArray[np.intp], NDArray[np.intp]]:
-    """Return x and y of up to `most` stars, brightest first, from cells spread over the image."""
+def find_stars(image: NDArray[np.float32]) -> tuple[NDArray[np.intp], NDArray[np.intp]]:
+    """Return x and y of some stars, brightest first, from cells spread over the image."""
     size = min(int(np.clip(min(image.shape) // 6, 16, 48)), *image.shape)
     ys, xs = (
         np.linspace(0, length - size, min(length // size, _MAX_CELLS_A_SIDE)).astype(int)
@@ -32,7 +33,7 @@ def find_stars(image: NDArray[np.float32], most: int) -> tuple[NDArray[np.intp],
     wings = np.minimum(cores[:, 0, 1] + cores[:, 2, 1], cores[:, 1, 0] + cores[:, 1, 2])
     # Hot pixels, cosmic rays and bad columns are sharper than any star.
     good = (peak > 8 * noise) & (peak >= cores.max((1, 2))) & (wings > 0.25 * peak)
-    chosen = np.flatnonzero(good)[np.argsort(-peak[good])][:most]
+    chosen = np.flatnonzero(good)[np.argsort(-peak[good])]
     return x[chosen], y[chosen]
 
 
@@ -56,14 +57,19 @@ class Registration:
     offset: float = 0.0
 
 
-def register(halpha: NDArray[np.float32], r: NDArray[np.float32], reach: int) -> Registration:
+def register(
+    halpha: NDArray[np.float32], r: NDArray[np.float32], reach: int = _REACH
+) -> Registration:
     """Measure how far, up to `reach` pixels, the stars in `r` lie from those in `halpha`."""
-    x, y = find_stars(halpha, most=_MAX_CELLS_A_SIDE**2)
+    x, y = find_stars(halpha)
     covered = np.isfinite(r[y, x])
     x, y = x[covered][:60], y[covered][:60]
     if len(x) < 3:
         return Registration(len(x))
-    offsets = _offsets(halpha, r, x, y, reach)
+    dx, dy = _coarse_offset(r, x, y, reach) if reach > _REACH else (0, 0)
+    side = 2 * (_REACH + _CORE) + 1
+    stamps = _stamps(halpha, x, y, side), _stamps(r, x + dx, y + dy, side)
+    offsets = _offsets(*stamps) + np.array([dx, dy])
 
     # Each star votes for the offsets near its own, since some will have found a neighbour.
     close = np.linalg.norm(offsets[:, None] - offsets, axis=2) < _AGREEMENT
@@ -97,34 +103,36 @@ def _allow_rotation(
     return linear if better else shift
 
 
-def _offsets(
-    halpha: NDArray[np.float32],
-    r: NDArray[np.float32],
-    x: NDArray[np.intp],
-    y: NDArray[np.intp],
-    reach: int,
-) -> NDArray[np.float64]:
-    """Return each star's (x, y) offset, from the peak of its cross-correlation with `r`."""
-    side = 2 * (reach + _CORE) + 1
+def _stamps(image: Stack, x: NDArray[np.intp], y: NDArray[np.intp], side: int) -> Stack:
+    """Return stamps around some places, from 0 at the sky to 1 at the brightest pixel."""
+    stamps = cut(image, x - side // 2, y - side // 2, (side, side), np.nan)
+    stamps = np.fmax(stamps - medians(stamps[:, ::3, ::3]), 0)
+    return stamps / np.maximum(stamps.max((1, 2), keepdims=True), np.finfo(np.float32).tiny)
 
-    def prepare(image: NDArray[np.float32]) -> NDArray[np.float32]:
-        stamps = cut(image, x - side // 2, y - side // 2, (side, side), np.nan)
-        stamps = np.fmax(stamps - medians(stamps[:, ::3, ::3]), 0)
-        return stamps / np.maximum(stamps.max((1, 2), keepdims=True), np.finfo(np.float32).tiny)
 
-    size = (fft.next_fast_len(side, real=True),) * 2
-    cores = prepare(halpha)[:, reach:-reach, reach:-reach]
+def _coarse_offset(r: Stack, x: NDArray[np.intp], y: NDArray[np.intp], reach: int) -> list[int]:
+    """Return the (x, y) from the Hα stars at which `r` is most often bright."""
+    stamps = _stamps(r, x, y, 2 * reach + 1)
+    bright = stamps > np.quantile(stamps[:, ::3, ::3], 0.98, axis=(1, 2), keepdims=True)
+    votes = ndimage.uniform_filter(bright.mean(0), 3)
+    return [int(index) - reach for index in np.unravel_index(votes.argmax(), votes.shape)[::-1]]
+
+
+def _offsets(halpha: Stack, r: Stack) -> NDArray[np.float64]:
+    """Return each star's (x, y) offset, from the peak of its stamps' cross-correlation."""
+    size = (fft.next_fast_len(r.shape[-1], real=True),) * 2
+    cores = halpha[:, _REACH:-_REACH, _REACH:-_REACH]
     # A round template that falls to zero keeps a wide star's cut-off wings from biasing the peak.
     rims = np.concatenate([cores[:, [0, -1]], cores[:, :, [0, -1]].swapaxes(1, 2)], axis=1)
     cores = np.fmax(cores - np.minimum(rims.max((1, 2), keepdims=True), 0.7), 0)
-    spectra = fft.rfft2(prepare(r), size) * fft.rfft2(cores, size).conj()
-    match = fft.irfft2(spectra, size)[:, : 2 * reach + 1, : 2 * reach + 1]
+    spectra = fft.rfft2(r, size) * fft.rfft2(cores, size).conj()
+    match = fft.irfft2(spectra, size)[:, : 2 * _REACH + 1, : 2 * _REACH + 1]
 
-    stars = np.arange(len(x))
-    row, column = np.divmod(match[:, 1:-1, 1:-1].reshape(len(x), -1).argmax(1), 2 * reach - 1)
+    stars = np.arange(len(r))
+    row, column = np.divmod(match[:, 1:-1, 1:-1].reshape(len(r), -1).argmax(1), 2 * _REACH - 1)
     around = np.arange(3)[:, None]
     profiles = [match[stars, row + 1, column + around], match[stars, row + around, column + 1]]
     with np.errstate(divide="ignore", invalid="ignore"):  # A star with nothing in r gets NaN.
         before, peak, after = np.log(profiles, dtype=float).swapaxes(0, 1)
         fraction = (before - after) / (2 * (before - 2 * peak + after))  # A Gaussian's centre.
-    return (np.array([column, row]) + 1 - reach + np.where(abs(fraction) < 1, fraction, np.nan)).T
+    return (np.array([column, row]) + 1 - _REACH + np.where(abs(fraction) < 1, fraction, np.nan)).T

@@ -127,10 +127,11 @@ def _given_zero_point(given: Any, header: fits.Header) -> tuple[Any, str]:
         value = given if isinstance(given, u.Quantity) else float(given) * u.mag
     except (TypeError, ValueError):
         value = math.nan * u.mag
-    if math.isfinite(value.value):
+    if value.isscalar and math.isfinite(value.value):
         if value.unit == u.ABmag:
             return float(value.value), "AB"
-        if value.unit == u.mag:
+        # A tiny plain number is surely a flux that lacks its unit.
+        if value.unit == u.mag and not 0 < value.value < 1e-3:
             return float(value.value), _system(header)
         for flux in (value, value * u.ct, value * u.adu) if type(value) is u.Quantity else ():
             if _is_physical(flux) and flux.value > 0:

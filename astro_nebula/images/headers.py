@@ -198,8 +198,8 @@ def _repair_int_header(header: fits.Header, name: str) -> fits.Header:
     if not stale:
         return header
     header = header.copy()
-    for keyword in stale:
-        header.remove(keyword, remove_all=True)
+    for keyword in (*stale, "LONPOLE", "LATPOLE"):  # wcslib derives the poles from stale cards.
+        header.remove(keyword, ignore_missing=True, remove_all=True)
     header.update(PV2_1=1.0, PV2_3=220.0)
     warnings.warn(
         f"{name} has an old INT/WFC header. Its stale {', '.join(sorted(stale))} were ignored, "

@@ -23,6 +23,7 @@ _UNIT_SPELLINGS = {
     r"\b(adus?|dn|data numbers?)\b": "adu",
     r"\bcounts?\b": "ct",
     r"\belectrons?\b|\be-(?!\d)": "electron",
+    r"(?<![a-z])jy\b": "Jy",
     r"\bergs\b": "erg",
     r"\bang(stroms?)?\b": "Angstrom",
     r"\bnanomagg(y|ies)\b": "nanomaggy",
@@ -192,13 +193,19 @@ def _build(
     """Convert pixels to float32, and mark every kind of missing pixel with NaN."""
     values, own_mask = get_data_and_mask(values)
     unit = values.unit if isinstance(values, u.Quantity) else _header_unit(header)
-    array = np.asarray(values)
+    try:
+        array = np.asarray(values)
+    except ValueError:  # Rows of unequal length.
+        array = np.array(None)
     if array.dtype.kind not in "fiu":
         raise InputError(
             f"Cannot use a {type(values).__name__} of {array.dtype} as an image. Pass a FITS "
             "file's path, an HDU, an NDData, (array, WCS) or an array of numbers."
         )
     shape = plane_shape(array.shape, name)
+    for label, extra in (("mask", mask), ("uncertainty", uncertainty)):
+        if np.ndim(extra) and np.shape(extra) != array.shape:
+            raise InputError(f"The {label} of {name} is {np.shape(extra)}. Make it {array.shape}.")
     scale = _scale_into_range(array)
     if scale != 1:
         unit = u.Unit(scale * (unit or u.one))

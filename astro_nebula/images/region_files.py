@@ -23,7 +23,7 @@ _LOOKALIKES = {
 }
 _OPTIONS: dict[str, dict[str, Any]] = {
     "ds9": {"precision": 8},
-    "crtf": {"coordsys": "icrs", "fmt": ".8f", "radunit": "arcsec"},
+    "crtf": {"fmt": ".8f"},
 }
 _EMPTY = {"ds9": "# Region file format: DS9 astropy/regions\n", "crtf": "#CRTFv0\n"}
 
@@ -50,7 +50,12 @@ def write_regions(regions: Iterable[Any], path: PathLike, *, overwrite: bool = F
         raise InputError(
             "CRTF holds sky regions only, and the image has no WCS. Write a .reg file instead."
         )
-    text = Regions(safe).serialize(format=form, **_OPTIONS[form]) if safe else _EMPTY[form]
+    options = _OPTIONS[form]
+    if form == "crtf" and safe:
+        # Writing in another frame would move the regions without turning them.
+        place = safe[0].vertices if hasattr(safe[0], "vertices") else safe[0].center
+        options = options | {"coordsys": place.frame.name}
+    text = Regions(safe).serialize(format=form, **options) if safe else _EMPTY[form]
     with atomic_output(path, overwrite=overwrite) as scratch:
         scratch.write_text(text, encoding="utf-8")
 

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 from astropy.table import QTable
+from astropy.wcs import WCS
 
 from astro_nebula.files import PathLike
 from astro_nebula.images.region_files import REGION_SUFFIXES, write_regions
@@ -30,6 +31,8 @@ class RegionTable:
         The objects, with unique values in an ``id`` column.
     regions : iterable of regions.Region, optional
         One for each row. By default they are made when first asked for, by `ellipse_regions`.
+    wcs : astropy.wcs.WCS, optional
+        The WCS of the objects' image, in whose celestial frame those ellipses are made.
 
     Attributes
     ----------
@@ -37,8 +40,11 @@ class RegionTable:
         The objects.
     """
 
-    def __init__(self, table: QTable, regions: Iterable[Any] | None = None) -> None:
+    def __init__(
+        self, table: QTable, regions: Iterable[Any] | None = None, *, wcs: WCS | None = None
+    ) -> None:
         self.table = table
+        self._wcs = wcs
         self._regions: dict[Any, Any] = {}
         if regions is not None:
             pairs = zip(table["id"].tolist(), regions, strict=True)
@@ -52,7 +58,8 @@ class RegionTable:
         names = self.table["id"].tolist()
         if new := [row for row, name in enumerate(names) if name not in self._regions]:
             rows = self.table[new]
-            self._regions.update(zip(rows["id"].tolist(), ellipse_regions(rows), strict=True))
+            ellipses = ellipse_regions(rows, self._wcs)
+            self._regions.update(zip(rows["id"].tolist(), ellipses, strict=True))
         return Regions([self._regions[name] for name in names])
 
     def __len__(self) -> int:

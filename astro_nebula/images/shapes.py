@@ -7,6 +7,7 @@ from astropy import units as u
 from astropy.coordinates import SkyCoord
 from astropy.table import Table
 from astropy.wcs import WCS
+from astropy.wcs.utils import wcs_to_celestial_frame
 from numpy.typing import ArrayLike
 
 
@@ -54,15 +55,23 @@ def ellipse_columns(
     }
 
 
-def ellipse_regions(table: Table) -> list[Any]:
-    """Return an ellipse for each row of a table that has ``id`` and the `ellipse_columns`."""
+def ellipse_regions(table: Table, wcs: WCS | None = None) -> list[Any]:
+    """Return an ellipse for each row of a table that has ``id`` and the `ellipse_columns`.
+
+    Sky regions are in the celestial frame of `wcs`, if one is given. Only then does their
+    ``to_pixel`` keep their angles on a Galactic grid.
+    """
     import regions  # Slow to import, and most searches never ask for a region.
 
     if "semimajor" in table.colnames:
         shape = regions.EllipseSkyRegion
-        centres = table["coord"]
+        centres, angles = table["coord"], u.Quantity(table["position_angle"])
+        if wcs is not None:
+            ahead = centres.directional_offset_by(angles, 1 * u.arcsec)
+            centres = centres.transform_to(wcs_to_celestial_frame(wcs))
+            angles = centres.position_angle(ahead).deg * u.deg
         widths, heights = (2 * u.Quantity(table[name]) for name in ("semimajor", "semiminor"))
-        angles = u.Quantity(table["position_angle"]) + 90 * u.deg  # Regions count from the west.
+        angles = (angles + 90 * u.deg) % (180 * u.deg)  # Regions count from the west.
     else:
         shape = regions.EllipsePixelRegion
         centres = regions.PixCoord(np.asarray(table["x"]), np.asarray(table["y"]))

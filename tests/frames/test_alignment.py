@@ -166,7 +166,7 @@ def test_true_zeros_are_data(frames):
     rng = np.random.default_rng(0)
     model = 100 * np.exp(-np.square(np.indices((256, 256), "f4") - 128).sum(0) / 50)
     for image in model, rng.poisson(0.02, model.shape), frames[0][0] - 25:
-        assert not load_pair(image, np.zeros_like(model)).mask.any()
+        assert not load_pair(image, np.zeros_like(model), refine=False).mask.any()
 
 
 def test_one_frame_given_twice_is_refused(files):

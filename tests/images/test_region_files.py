@@ -22,7 +22,7 @@ X, Y, THETA = np.array([5.0, 20, 33]), np.array([8.0, 14, 25]), np.radians([20, 
 
 def objects(wcs):
     columns = ellipse_columns(X, Y, [6] * 3, [2] * 3, THETA, wcs)
-    return RegionTable(QTable({"id": [1, 2, 3], "score": [0.2, 0.9, 0.5], **columns}))
+    return RegionTable(QTable({"id": [1, 2, 3], "score": [0.2, 0.9, 0.5], **columns}), wcs=wcs)
 
 
 @pytest.mark.parametrize("suffix", [".reg", ".crtf"])

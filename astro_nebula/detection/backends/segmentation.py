@@ -1,6 +1,8 @@
 """The classical baseline: segment the difference image with photutils."""
 
 import warnings
+from dataclasses import replace
+from itertools import pairwise, product
 
 import numpy as np
 from astropy.stats import mad_std
@@ -11,11 +13,12 @@ from photutils.utils.exceptions import NoDetectionsWarning
 from scipy import ndimage
 
 from astro_nebula.detection.levels import Levels
-from astro_nebula.detection.photometry import FWHM_PER_SIGMA, match_seeing
 from astro_nebula.detection.protocol import Candidate
+from astro_nebula.detection.seeing import FWHM_PER_SIGMA, SeeingMatch
 from astro_nebula.exceptions import InputError
 
 _STELLAR_EXCESS = 0.35  # Few stars are brighter than this in Hα, relative to their continuum.
+_WINDOW, _OVERLAP = 4200, 256  # Pixels. Windows bound the memory that a mosaic takes.
 _EVEN_ODDS = 10  # The significance that scores 0.5.
 _POINT_WIDTHS = 2.7  # A star's 10% isophote is less than this many seeing widths across.
 
@@ -50,11 +53,30 @@ class SegmentationDetector:
         threshold: float,
     ) -> list[Candidate]:
         """Return the segments whose score reaches `threshold`; see `Detector.find`."""
+        candidates = []
+        for (rows, own_rows), (columns, own_columns) in product(*map(_windows, mask.shape)):
+            window = rows, columns
+            if mask[window].all():
+                continue
+            for found in self._search(halpha[window], r[window], mask[window], threshold):
+                box = np.add(found.box, [columns.start, rows.start] * 2)
+                x, y = (box[:2] + box[2:]) / 2
+                if round(x) in own_columns and round(y) in own_rows:
+                    candidates.append(replace(found, box=tuple(box)))
+        return candidates
+
+    def _search(
+        self,
+        halpha: NDArray[np.float32],
+        r: NDArray[np.float32],
+        mask: NDArray[np.bool_],
+        threshold: float,
+    ) -> list[Candidate]:
         levels = Levels.measure(halpha, r, mask)
         fwhm = max(levels.fwhm)
         bands = levels.normalise(halpha, r)
         bands[:, mask] = 0
-        difference, continuum = match_seeing(bands, levels.fwhm)
+        difference, continuum = SeeingMatch.measure(halpha, r, mask, levels).apply(bands)
         difference -= continuum
         difference -= self._background(difference, mask)
         difference[mask] = 0
@@ -88,6 +110,12 @@ class SegmentationDetector:
         if min(difference.shape) < 3 * self.box_size or mask.mean() > 0.9:
             return float(np.median(difference[~mask]))
         return Background2D(difference, self.box_size, mask=mask, exclude_percentile=95).background
+
+
+def _windows(length: int) -> list[tuple[slice, range]]:
+    """Return overlapping spans of an axis, each with the pixels whose objects it reports."""
+    edges = np.linspace(0, length, -(-length // _WINDOW) + 1).astype(int).tolist()
+    return [(slice(max(a - _OVERLAP, 0), b + _OVERLAP), range(a, b)) for a, b in pairwise(edges)]
 
 
 def _describe(
