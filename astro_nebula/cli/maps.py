@@ -1,6 +1,5 @@
 """``astro-nebula maps``."""
 
-from collections import Counter
 from pathlib import Path
 from typing import Any
 
@@ -83,8 +82,10 @@ def command(
             result.write(path, overwrite=overwrite)
     if segmentation:
         write_image(result.segmentation.data, result.image.wcs, segmentation, overwrite=overwrite)
-    labels = result.label_names.ravel() if pixels else result["label"]
-    counts = ", ".join(f"{n} {label}" for label, n in Counter(labels.tolist()).most_common())
+    labels = ("unknown", *result.classes)
+    values = range(len(labels)) if pixels else labels
+    totals = [(result["label"].data == value).sum() for value in values]
+    counts = ", ".join(f"{n} {label}" for label, n in zip(labels, totals, strict=True) if n)
     click.echo(f"{'Pixels' if pixels else 'Nebulae'}: {counts or 'none'}.")
 
 

@@ -41,7 +41,7 @@ def _typed(cells: pa.ChunkedArray) -> pa.ChunkedArray:
     cells = _without(pc.utf8_trim_whitespace(cells), ("",))
     if not _could_be_values(cells[:200]):
         return cells
-    values = _without(pc.replace_substring(pc.utf8_lower(cells), "−", "-"), BLANKS)
+    values = _respelled(cells)
     if values.null_count == len(values) > cells.null_count:
         return cells
     if (numbers := _as_numbers(values)) is not None:
@@ -50,8 +50,14 @@ def _typed(cells: pa.ChunkedArray) -> pa.ChunkedArray:
 
 
 def _could_be_values(cells: pa.ChunkedArray) -> bool:
-    values = _without(pc.utf8_lower(cells), BLANKS)
-    return _all_match(values, r"^([-+−\d.,e]+|[-+]?inf(inity)?|nan|true|false)$")
+    return _all_match(_respelled(cells), r"^([-+\d.,e]+|[-+]?inf(inity)?|nan|true|false)$")
+
+
+def _respelled(cells: pa.ChunkedArray) -> pa.ChunkedArray:
+    """Undo the spellings of numbers that typesetters, locales and Fortran have."""
+    cells = pc.replace_substring(_without(pc.utf8_lower(cells), BLANKS), "−", "-")
+    cells = pc.replace_substring_regex(cells, "[\xa0\u202f\u2009'’](\\d{3})", r"\1")
+    return pc.replace_substring_regex(cells, r"(\.\d+)d([-+]\d+)$", r"\1e\2")
 
 
 def _without(cells: pa.ChunkedArray, blanks: tuple[str, ...]) -> pa.ChunkedArray:
@@ -86,7 +92,7 @@ def _read_commas(
     fits = {}  # For each column with commas: can they be decimal, and can they mark thousands?
     for name, cells in text.items():
         if _could_be_values(cells[:200]) and pc.any(pc.match_substring(cells, ",")).as_py():
-            text[name] = cells = _without(pc.replace_substring(cells, "−", "-"), BLANKS)
+            text[name] = cells = _respelled(cells)
             fits[name] = _all_match(cells, _COMMA), _all_match(cells, _POINT)
     if not any(any(fit) for fit in fits.values()):
         return

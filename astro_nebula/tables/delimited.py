@@ -120,7 +120,8 @@ def _is_blank(cells: pa.ChunkedArray) -> pa.ChunkedArray:
 
 def _squeeze_spaces(text: bytes) -> memoryview:
     """Leave one space between fields and none at a line's ends, which is all that Arrow reads."""
-    codes = np.frombuffer(b"\n" + text.replace(b"\t", b" ") + b"\n", np.uint8)
+    text = text.replace(b"\t", b" ").replace("\N{NO-BREAK SPACE}".encode(), b" ")
+    codes = np.frombuffer(b"\n" + text + b"\n", np.uint8)
     codes = codes[np.r_[True, (codes[1:] != ord(" ")) | (codes[:-1] > ord(" "))]]
     return codes[np.r_[(codes[:-1] != ord(" ")) | (codes[1:] > ord(" ")), True]].data
 

@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 from astropy.io import fits
 from astropy.table import Column, MaskedColumn, Table
+from astropy.utils.exceptions import AstropyUserWarning
 
 from astro_nebula.exceptions import InputError
 from astro_nebula.tables.limits import check_size
@@ -18,7 +19,11 @@ TABLE_HDUS = (fits.BinTableHDU, fits.TableHDU)
 
 def read_fits(path: Path, extension: str | None) -> Table:
     """Read the table that `extension` names or numbers, or else the file's only table."""
-    with fits.open(path, memmap=False, character_as_bytes=True) as hdus:
+    with (
+        # Untidy cards do no harm, and a truncated table fails with a message of its own.
+        warnings.catch_warnings(action="ignore", category=AstropyUserWarning),
+        fits.open(path, memmap=False, character_as_bytes=True) as hdus,
+    ):
         return read_hdu(choose_hdu(hdus, extension, path.name))
 
 
@@ -58,8 +63,8 @@ def write_fits(table: Table, path: Path) -> None:
     table = table.copy(copy_data=False)
     table.meta = header_cards(table.meta)
     for name, column in list(table.columns.items()):
-        if isinstance(column, Column) and column.dtype.kind in "UOM":
-            table[name] = _recode(column.astype(str), np.strings.encode, bytes)
+        if isinstance(column, Column) and column.dtype.kind == "U":
+            table[name] = _recode(column, np.strings.encode, bytes)
         elif isinstance(column, MaskedColumn) and _lacks_null(column):
             table[name] = column.copy()
             table[name].info.serialize_method["fits"] = "data_mask"
@@ -74,14 +79,17 @@ def write_fits(table: Table, path: Path) -> None:
 def header_cards(meta: Mapping[str, Any]) -> dict[str, Any]:
     """Return `meta` with keys and values that a FITS header can hold."""
     cards: dict[str, Any] = {}
-    for key, value in meta.items():
+    # FITS ignores case, so of two such keys the later stands.
+    for key, value in {str(key).upper(): (key, value) for key, value in meta.items()}.values():
+        if key in ("CHECKSUM", "DATASUM"):  # They belong to the file that the table came from.
+            continue
         if key in ("comments", "HISTORY"):
             cards[key] = [_escape(line) for line in np.atleast_1d(value)]
         else:
             # HIERARCH keeps a key's length and its case.
             keyword = key if re.fullmatch(r"[A-Z0-9_-]{1,8}", str(key)) else f"HIERARCH {key}"
             plain = isinstance(value, int | float | np.number) and np.isfinite(float(value))
-            cards[_escape(keyword).replace("=", " ")] = value if plain else _escape(value)
+            cards[_escape(keyword).replace("=", " ")[:64]] = value if plain else _escape(value)
     return cards
 
 

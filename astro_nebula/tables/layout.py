@@ -81,7 +81,7 @@ def _split(lines: list[str], separator: str) -> list[_Row]:
             line = line.lstrip("# \t").replace('"', "")
         if line.startswith(("```", "sep=")):
             return ""
-        return line.replace("\t", " ").strip() if separator == SPACES else line
+        return " ".join(line.split()) if separator == SPACES else line
 
     rows, start, data_rows = [], 0, 0
     reader = csv.reader(map(clean, lines), delimiter=separator, skipinitialspace=True)
@@ -119,9 +119,7 @@ def _arrange(rows: list[_Row], separator: str) -> Layout | None:
     # A title or a row of group names has fewer different words than the header has.
     plain = [header for header in headers if not header[0].is_comment]
     header, names = max(plain + headers[::-1], key=lambda h: len(h[0].words), default=(None, []))
-    if header is None or (
-        len(header.words) < 2 if width > 1 else re.search("[\t;,|]", header.line)
-    ):
+    if header is None or (len(header.words) < 2 if width > 1 else _has_fields(header, full[-1])):
         return None
 
     units: list[u.UnitBase | None] = [None] * width
@@ -134,6 +132,12 @@ def _arrange(rows: list[_Row], separator: str) -> Layout | None:
         skip = row.end
     data = [row.cells for row in full if row.end > skip] or [[""] * width]
     return Layout(separator, names, units, skip, tuple(map(_are_decimals, zip(*data, strict=True))))
+
+
+def _has_fields(header: _Row, data: _Row) -> bool:
+    """Tell whether what would be a single column is really several that do not line up."""
+    numbers = [word for word in data.line.split() if _NUMBER.fullmatch(word)]
+    return bool(re.search("[\t;,|]", header.line)) or len(numbers) > 1
 
 
 def _are_decimals(cells: tuple[str, ...]) -> bool:

@@ -4,7 +4,7 @@ import re
 from dataclasses import dataclass
 from functools import lru_cache
 
-_GAP = r"[\s_\-.:,\[\](){}$\\]*"
+_GAP = r"[\s_\-.:,\[\](){}$\\]*+"
 
 
 def _line(species: str, wavelength: str) -> str:
@@ -62,7 +62,7 @@ _NAMES = {
     line: re.compile(rf"({_WORDS})(?:{pattern})({_WORDS})((?<=[_.])\d)?")
     for line, pattern in _LINES.items()
 }
-_UNIT = re.compile(r"(.*\S)\s+[\[(]([^\[\]]*(?:erg|W|Jy|%|Lsun|solLum)[^\[\]]*)[\])]")
+_UNIT = re.compile(r"(.{0,80}\S)\s++[\[(]([^\[\]]*(?:erg|W|Jy|%|Lsun|solLum)[^\[\]]*)[\])]")
 _SPELLINGS = str.maketrans({"α": "alpha", "β": "beta", "λ": "", "ß": "beta"})
 
 

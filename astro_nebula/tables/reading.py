@@ -4,6 +4,7 @@ import gzip
 import os
 import re
 import warnings
+import zlib
 from collections.abc import Mapping
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -18,6 +19,7 @@ from astro_nebula.exceptions import InputError
 from astro_nebula.tables.arrow import from_arrow
 from astro_nebula.tables.delimited import read_delimited
 from astro_nebula.tables.fits_tables import TABLE_HDUS, choose_hdu, read_fits, read_hdu
+from astro_nebula.tables.fixed_width import separate_columns
 from astro_nebula.tables.flatten import restore_coordinates
 from astro_nebula.tables.limits import check_size
 from astro_nebula.tables.units import parse_unit
@@ -26,7 +28,7 @@ from astro_nebula.tables.votables import read_votable
 _WORKBOOKS = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")
 _ASTROPY_FORMATS = {
     rb"(?m)^Byte-by-byte Description": "ascii.cds",
-    rb"\A(\\.*\n|\s*\n)*\|.*\|\s*\n\|\s*(char|double|int|long|float|real)\s*\|": "ascii.ipac",
+    rb"\A(?:\\.*+\n|[ \r]*+\n)*+\|.*+\n\| *(char|double|int|long|float|real) *\|": "ascii.ipac",
     rb"\\begin\{deluxetable": "ascii.aastex",
     rb"\\begin\{tabular": "ascii.latex",
 }
@@ -64,7 +66,15 @@ def read_table(source: Any) -> QTable:
         ) from None
     except InputError as error:
         raise InputError(f"Cannot read {name}: {error}") from None
-    except (OSError, EOFError, ValueError, TypeError, KeyError, fits.VerifyError) as error:
+    except (
+        OSError,
+        EOFError,
+        ValueError,
+        TypeError,
+        KeyError,
+        zlib.error,
+        fits.VerifyError,
+    ) as error:
         raise InputError(
             f"Cannot read {name} as a table ({error}). Check that it is whole, and that it is "
             "FITS, ECSV, CSV, VOTable, CDS or Parquet."
@@ -167,7 +177,18 @@ def _read_file(path: Path, choice: str | None, folder: Path) -> Table:
     described = rb"Byte-by-byte Description of file:.*\b" + re.escape(os.fsencode(path.name))
     if readme.is_file() and re.search(described, readme.read_bytes()):
         return Table.read(str(path), format="ascii.cds", readme=str(readme))
-    return restore_coordinates(read_delimited(path))
+    return restore_coordinates(_read_text(path))
+
+
+def _read_text(path: Path) -> Table:
+    try:
+        return read_delimited(path)
+    except InputError:
+        if (separated := separate_columns(path)) is None:
+            raise
+    with TemporaryDirectory() as folder:
+        Path(folder, path.name).write_text(separated, encoding="utf-8")
+        return read_delimited(Path(folder, path.name))
 
 
 def _lines(path: Path) -> list[str]:

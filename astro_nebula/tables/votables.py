@@ -13,6 +13,9 @@ from astro_nebula.exceptions import InputError
 from astro_nebula.tables.flatten import flatten, restore_coordinates
 from astro_nebula.tables.limits import check_size
 
+# The types that VOTable lacks, and one that holds each.
+_WIDER = {"H": "i4", "I": "i8", "L": "U20", "Q": "U20", "e": "f4"}
+
 
 def read_votable(path: Path, choice: str | None, head: bytes) -> Table:
     """Read the table that `choice` names or numbers from 1, or else the file's only table."""
@@ -39,6 +42,9 @@ def write_votable(table: Table, path: Path) -> None:
     """Write a VOTable that any VO tool reads."""
     table = flatten(table)
     meta, table.meta = table.meta, {}
+    for name, column in list(table.columns.items()):
+        if column.dtype.char in _WIDER:
+            table[name] = column.astype(_WIDER[column.dtype.char])
     # These warn that a name is no XML identifier, or that a unit such as erg is out of favour.
     with warnings.catch_warnings(action="ignore", category=VOWarning):
         warnings.filterwarnings("ignore", ".*deprecated in the VOUnit standard")

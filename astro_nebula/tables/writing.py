@@ -7,7 +7,8 @@ from collections.abc import Callable
 from functools import partial
 from pathlib import Path
 
-from astropy.table import Table, represent_mixins_as_columns
+import numpy as np
+from astropy.table import Column, Table, represent_mixins_as_columns
 from astropy.utils.data_info import serialize_context_as
 
 from astro_nebula.exceptions import InputError, NebulaError
@@ -16,6 +17,8 @@ from astro_nebula.tables.delimited import write_delimited, write_rows
 from astro_nebula.tables.fits_tables import write_fits
 from astro_nebula.tables.flatten import flatten
 from astro_nebula.tables.votables import write_votable
+
+_TEXT = (".ecsv", ".csv", ".tsv", ".txt")
 
 
 def write_table(table: Table, path: PathLike, *, overwrite: bool = False) -> None:
@@ -35,7 +38,7 @@ def write_table(table: Table, path: PathLike, *, overwrite: bool = False) -> Non
     with atomic_output(path, overwrite=overwrite) as scratch:
         plain = scratch.with_suffix("") if scratch.suffix.lower() == ".gz" else scratch
         try:
-            _WRITERS[plain.suffix.lower()](table, plain)
+            _WRITERS[plain.suffix.lower()](_portable(table, plain.suffix.lower()), plain)
         except NebulaError:
             raise
         except (TypeError, ValueError) as error:
@@ -55,6 +58,23 @@ def check_table_output(path: PathLike, *, overwrite: bool = False) -> Path:
             f"The name {path.name} gives no table format. End it in one of {', '.join(_WRITERS)}."
         )
     return path
+
+
+def _portable(table: Table, suffix: str) -> Table:
+    """Return `table` with only such types as a format holds."""
+    table = table.copy(copy_data=False)
+    for name, column in list(table.columns.items()):
+        if not isinstance(column, Column):
+            continue
+        if column.dtype == np.int8:  # Astropy would write it to FITS as true or false.
+            table[name] = column.astype(np.int16)
+        elif column.dtype.kind in "Mm" or (_is_ragged_text(column) and suffix not in _TEXT):
+            table[name] = column.astype(str)
+    return table
+
+
+def _is_ragged_text(column: Column) -> bool:
+    return column.dtype == object and not any(map(np.ndim, np.asarray(column)))
 
 
 def _write_ecsv(table: Table, path: Path) -> None:

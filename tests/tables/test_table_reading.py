@@ -36,6 +36,9 @@ RESAVED = {
     "words for nothing": CLEAN.replace(",,", ",N/A,"),
     "markdown": "```\n|name|hb|ha|\n|:--|--|--|\n|M 1|1.5|4.25|\n|M 2||30|\n|M 3|.125|1e-3|\n```",
     "aligned": SPACED,
+    "fixed width": "name    hb   ha\n---- ----- ----\nM 1    1.5 4.25\nM 2          30\nM 3  0.125 1e-3",
+    "aligned, from a web page": SPACED.replace("  ", "\xa0"),
+    "fortran": CLEAN.replace("1e-3", "1.0D-03"),
     "aligned with decimal commas": SPACED.replace(".", ","),
 }
 
@@ -87,7 +90,8 @@ def test_a_list_of_references_is_not_taken_for_decimals(read):
 
 
 @pytest.mark.parametrize(
-    "text", ['a,b\n"1,234",2.5\n', "a;b\n1.234,0;2,5\n", 'a,b\n"1,234.0",2.5\n']
+    "text",
+    ['a,b\n"1,234",2.5\n', "a;b\n1.234,0;2,5\n", "a;b\n1\xa0234,0;2,5\n", 'a,b\n"1,234.0",2.5\n'],
 )
 def test_thousands_separators(read, text):
     assert rows_of(read(text)) == [(1234, 2.5)]
@@ -127,6 +131,7 @@ def test_one_long_remark_does_not_widen_every_row(read):
     [
         ("", "empty"),
         ("1,2\n3,4\n", "no row of column names"),
+        ("name hb ha\nM 1 2.25 3 4\n", "no row of column names"),
         (CLEAN + "M 4,2\n", "'M 4,2' has 2 fields"),
         ('hb,note\n1,a\n2,"b\n3,c\n', "never closes"),
         ('a,b\n"1,234",2\n', "1,234 could be a decimal mark"),

@@ -104,6 +104,17 @@ def test_a_dataframe_can_be_written_in_any_format(tmp_path, suffix):
     assert (back["name"][0], list(back["kind"]), back["n"].tolist()) == ("a", ["x", "y"], [None, 2])
 
 
+@pytest.mark.parametrize("suffix", ["ecsv", "fits", "vot", "parquet", "csv"])
+def test_unusual_types_and_metadata_do_not_stop_a_write(tmp_path, suffix):
+    columns = {kind: np.array([7], kind) for kind in ("i1", "u2", "u4", "u8", "f2")}
+    columns["text"] = np.array(["7"], object)
+    columns["date"] = np.array(["2024-03-01"], "M8[D]")
+    meta = {"nested": {"a": [1]}, "k" * 90: None, "comments": ["é"], "CHECKSUM": "stale"}
+    write_table(Table(columns, meta=meta), tmp_path / f"out.{suffix}")
+    *numbers, date = read_table(tmp_path / f"out.{suffix}")[0]
+    assert ([float(number) for number in numbers], date) == ([7] * 6, "2024-03-01")
+
+
 def test_galactic_coordinates_keep_their_place_in_plain_formats(tmp_path):
     table = QTable({"id": [1], "coord": SkyCoord(l=[0], b=[0], unit="deg", frame="galactic")})
     write_table(table, tmp_path / "out.csv")
