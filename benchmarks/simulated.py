@@ -18,7 +18,8 @@ from astropy.table import Table
 from astro_nebula import classify
 from astro_nebula.classification.flags import ClassifyFlag
 from astro_nebula.classification.grids import load_grids, split_by_model
-from astro_nebula.classification.models import DEFAULT_SHARES, DEFAULT_STEPS, train_classifier
+from astro_nebula.classification.models import DEFAULT_STEPS, train_classifier
+from astro_nebula.classification.shares import DEFAULT_SHARES
 from astro_nebula.classification.simulate import observe, simulate_catalogue, vary
 
 SEVEN = ("hb", "ha", "oiii5007", "nii6584", "sii6717", "sii6731", "oi6300")
@@ -69,7 +70,7 @@ def report(test, weights, rng):
         )
 
     tables = {
-        f"S/N {snr}": simulate_catalogue(ROWS, snr=snr, seed=rng, grids=test)
+        f"S/N {snr}": simulate_catalogue(ROWS, DEFAULT_SHARES, snr, seed=rng, grids=test)
         for snr in (3, 10, 100)
     }
     tables["any catalogue"] = any_catalogue(test, rng)

@@ -8,14 +8,12 @@ from astro_nebula import __version__
 from astro_nebula.classification.amortized_training import train_amortized
 from astro_nebula.classification.grids import Grids, load_grids, split_by_model
 from astro_nebula.classification.ratios import PAPER_NOISE
-from astro_nebula.classification.shares import Shares, as_shares
+from astro_nebula.classification.shares import Shares, as_shares, default_shares
 from astro_nebula.classification.training import noisy_ratios, train_ensemble
 from astro_nebula.exceptions import InputError
 from astro_nebula.files import PathLike, check_output
 from astro_nebula.weights import save_weights
 
-#: The default priors for these classes: they aim to recall each class, not to mirror a galaxy.
-DEFAULT_SHARES = {"HII": 0.45, "PN": 0.4, "SNR": 0.15}
 DEFAULT_STEPS = 40_000
 
 
@@ -68,8 +66,7 @@ def train_classifier(
     if steps < 1 or not noise >= 0:
         raise InputError("`steps` must be 1 or more, and `noise` must be 0 or more.")
     if backend == "amortized":
-        if priors is None and set(grids.classes) == DEFAULT_SHARES.keys():
-            priors = DEFAULT_SHARES
+        priors = default_shares(grids.classes) if priors is None else priors
         shares = as_shares(priors, grids.classes).tolist()
         network, settings = train_amortized(grids, steps=steps, seed=seed, progress=progress)
         tensors, settings = network.state_dict(), {**settings, "priors": shares, "steps": steps}

@@ -1,6 +1,6 @@
 """The classes' shares of a catalogue: stating them, applying them and estimating them."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 
 import numpy as np
 
@@ -8,6 +8,8 @@ from astro_nebula.classification.lines import Floats
 from astro_nebula.exceptions import InputError
 
 Shares = Mapping[str, float] | Sequence[float] | Floats
+#: The default priors of these classes. They aim to recall each, not to mirror a galaxy.
+DEFAULT_SHARES = {"HII": 0.45, "PN": 0.4, "SNR": 0.15}
 
 
 def as_shares(shares: Shares | None, classes: Sequence[str]) -> Floats:
@@ -26,6 +28,16 @@ def as_shares(shares: Shares | None, classes: Sequence[str]) -> Floats:
             f"{', '.join(classes)}."
         )
     return array / array.sum()
+
+
+def default_shares(classes: Sequence[str]) -> Floats:
+    """Return `DEFAULT_SHARES` for the packaged classes, and equal shares for any others."""
+    return as_shares(DEFAULT_SHARES if set(classes) == DEFAULT_SHARES.keys() else None, classes)
+
+
+def spell(names: Iterable[str], values: Iterable[float]) -> str:
+    """Return ``name=value`` pairs, for a result's ``meta``."""
+    return ",".join(f"{name}={value:.3g}" for name, value in zip(names, values, strict=True))
 
 
 def apply_shares(probabilities: Floats, shares: Floats) -> Floats:

@@ -6,8 +6,10 @@ from astropy.table import QTable
 
 from astro_nebula.classification.dust import reddening
 from astro_nebula.classification.grids import Grids, Seed, load_grids
-from astro_nebula.classification.lines import DETECTION_SIGMA, Floats, Mask
+from astro_nebula.classification.lines import DETECTION_SIGMA, Floats, Mask, available_lines
+from astro_nebula.classification.protocol import Spectra
 from astro_nebula.classification.shares import Shares
+from astro_nebula.classification.spectra import prepare_spectra
 
 Lines = dict[str, Floats]
 FLUX_UNIT = u.erg / u.s / u.cm**2
@@ -140,9 +142,7 @@ def observe(true: Lines, rng: np.random.Generator) -> tuple[Lines, Lines, dict[s
     # A table with one Balmer line is nearly always one that has been dereddened.
     dusty = _chance(rng, np.where(gaps["hb"] | gaps["ha"], 0.15, 0.65), n)
     ebv = dusty * rng.exponential(np.where(_chance(rng, 0.15, n), 0.9, 0.25))
-    true = {line: ratio * reddening(line, ebv) for line, ratio in true.items()}
-    if {"sii6717", "sii6731"} <= true.keys():
-        true["sii_sum"] = true["sii6717"] + true["sii6731"]
+    true = _with_sii_sum({line: ratio * reddening(line, ebv) for line, ratio in true.items()})
 
     # Errors have a part from the sky and a part in proportion to the flux. Deep spectra are
     # often published with the second part alone, or with no errors.
@@ -162,6 +162,26 @@ def observe(true: Lines, rng: np.random.Generator) -> tuple[Lines, Lines, dict[s
         bare = (proportional & unstated) | (_chance(rng, 0.1, n) & (sigma < 0.1 * ratio))
         error[line] = np.where(bare, np.nan, sigma)
     return flux, error, limit
+
+
+def observe_like(true: Lines, examples: Spectra, rng: np.random.Generator) -> Spectra:
+    """Observe each spectrum with the errors and gaps of a row drawn at random from `examples`."""
+    n = len(true["hb"])
+    like = examples[rng.integers(len(examples), size=n)]
+    true = _with_sii_sum(true)
+    flux = {line: true[line] + like.error[line] * rng.normal(size=n) for line in true}
+    limit = {line: np.zeros(n, bool) for line in flux}
+    for line in flux:  # A table that states limits does so for whatever is too faint.
+        if examples.limit[line].any():
+            limit[line] = flux[line] < DETECTION_SIGMA * like.error[line]
+            flux[line] = np.where(limit[line], DETECTION_SIGMA * like.error[line], flux[line])
+    return prepare_spectra(flux, like.error, limit)[0]
+
+
+def _with_sii_sum(flux: Lines) -> Lines:
+    if "sii_sum" not in available_lines(flux):
+        return flux
+    return {**flux, "sii_sum": flux["sii6717"] + flux["sii6731"]}
 
 
 def _chance(rng: np.random.Generator, chance: float | Floats, n: int) -> Mask:

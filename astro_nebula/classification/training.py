@@ -27,17 +27,22 @@ class Labelled(NamedTuple):
     y: Indices
 
 
+def check_paper_lines(grids: Grids) -> None:
+    """Refuse grids that lack one of the five ratios."""
+    if absent := [line for line in RATIO_LINES if line not in grids.flux]:
+        raise InputError(
+            f"The paper's networks need {', '.join(absent)} in every grid. Add what is missing, "
+            "or train the amortized backend, which takes any lines."
+        )
+
+
 def noisy_ratios(grids: Grids, noise: float, *, size: int, seed: Seed = 0) -> Labelled:
     """Draw models in equal class shares, and return their five log ratios with noise.
 
     As in the paper, all of a class's models count alike, whatever their weights. The noise is
     Gaussian, with a σ of `noise` times Hβ, and a flux below 1σ becomes 1σ.
     """
-    if absent := [line for line in RATIO_LINES if line not in grids.flux]:
-        raise InputError(
-            f"The paper's networks need {', '.join(absent)} in every grid. Add what is missing, "
-            "or train the amortized backend, which takes any lines."
-        )
+    check_paper_lines(grids)
     rng = np.random.default_rng(seed)
     models = replace(grids, weight=np.ones(len(grids))).sample(size, seed=rng)
     flux = np.column_stack([models.flux[line] for line in RATIO_LINES])
@@ -112,23 +117,22 @@ def train_ensemble(
     optimiser = torch.optim.Adam(networks.parameters, rate, eps=1e-7, fused=True)
     batches = _Batches(train, target, members, seed)
     best, stale = networks.freeze(), torch.zeros(members)
-    shares = np.full(classes, 1 / classes)
+    equal = shares = np.full(classes, 1 / classes)
 
-    name = "Training" if target is None else "Adapting"
+    title = "Training" if target is None else "Adapting"
     with torch.inference_mode():
-        for epoch in tqdm(range(max_epochs), name, unit="epoch", disable=not progress, leave=False):
-            if safe and target is not None and epoch:
-                shares = estimate_shares(
-                    networks.freeze().predict(target), np.full(classes, 1 / classes)
-                )
-            class_weight = torch.tensor(shares * classes, dtype=torch.float32)[None]
+        for _ in tqdm(range(max_epochs), title, unit="epoch", disable=not progress, leave=False):
+            class_weight = torch.tensor(shares / equal, dtype=torch.float32)[None]
             for x, truth in batches:
                 networks.backpropagate(x, truth, class_weight @ truth if safe else None)
                 optimiser.step()
+            now = networks.freeze()
+            if safe and target is not None:
+                shares = estimate_shares(now.predict(target), equal)
             if validation is None:
-                best = networks.freeze()
+                best = now
                 continue
-            now = _validated(networks.freeze(), validation)
+            _validate(now, validation)
             improved = (now.loss < best.loss) & (stale < patience)
             stale = torch.where(improved, 0, stale + 1)
             for name, tensor in vars(best).items():
@@ -138,11 +142,10 @@ def train_ensemble(
     return best
 
 
-def _validated(ensemble: Ensemble, validation: Labelled) -> Ensemble:
+def _validate(ensemble: Ensemble, validation: Labelled) -> None:
     rows = np.arange(len(validation.y))
     right = ensemble.member_probabilities(validation.x)[:, rows, validation.y]
     ensemble.loss[:] = torch.from_numpy(-np.log(right + 1e-7).mean(1))
-    return ensemble
 
 
 class _Batches:

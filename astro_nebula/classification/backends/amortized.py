@@ -7,7 +7,13 @@ import numpy as np
 from astro_nebula.classification.flags import ClassifyFlag
 from astro_nebula.classification.network import build_network, describe, run_network
 from astro_nebula.classification.protocol import Prediction, Spectra
-from astro_nebula.classification.shares import Shares, apply_shares, as_shares, estimate_shares
+from astro_nebula.classification.shares import (
+    Shares,
+    apply_shares,
+    as_shares,
+    estimate_shares,
+    spell,
+)
 from astro_nebula.files import PathLike
 from astro_nebula.weights import SHIPPED, load_weights
 
@@ -57,7 +63,7 @@ class AmortizedClassifier:
         probabilities = apply_shares(probabilities, shares)
         probabilities[blank] = np.nan
         flags = ClassifyFlag.UNLIKE_MODELS.where(strange) | ClassifyFlag.MISSING_LINE.where(blank)
-        priors = ",".join(f"{c}={p:.4g}" for c, p in zip(self.classes, shares, strict=True))
+        priors = spell(self.classes, shares)
         return Prediction(
             probabilities, flags, {"priors": priors, "estimated": not self.independent_rows}
         )
