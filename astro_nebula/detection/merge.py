@@ -9,6 +9,7 @@ from astro_nebula.detection.network.model import Objects
 
 SAME_OBJECT_IOU = 0.3
 INSIDE = 0.6  # of the smaller box
+WHOLE_LOGIT = 1.5  # an object this likely is preferred to its pieces, whatever their scores
 DWARFED = 6  # an object this many times smaller can be a separate one, seen in projection
 PROJECTED_LOGIT = 3.0  # and is kept as such if it is this sure
 
@@ -34,6 +35,6 @@ def _is_superfluous(objects: Objects, rows: Tensor) -> Tensor:
     better = logit > my_logit
 
     projected = (area > DWARFED**2 * my_area) & (my_logit > PROJECTED_LOGIT)
-    piece = (area > my_area) & (better | (logit > 0)) & ~projected
-    blend = (area < my_area) & (DWARFED**2 * area > my_area) & better & (my_logit <= 0)
+    piece = (area > my_area) & (better | (logit > WHOLE_LOGIT)) & ~projected
+    blend = (area < my_area) & (DWARFED**2 * area > my_area) & better & (my_logit <= WHOLE_LOGIT)
     return (nested & (piece | blend)).any(1)

@@ -50,6 +50,14 @@ def _clouds(draw: Draws, recipe: Recipe) -> Tensor:
     return (1 + dust).clamp(min=-4) + cluster.log1p()
 
 
+def _reddening(draw: Draws, recipe: Recipe, clouds: Tensor) -> Tensor:
+    """Return the logarithm of the starlight's Hα/r colour, which follows the dust only in part."""
+    x, y = pixel_centres(recipe.shape, draw.device)
+    waves = (x / draw.log_uniform(40, 300, 1, 1) + draw.angle(1, 1)).sin()
+    waves = waves * (y / draw.log_uniform(40, 300, 1, 1) + draw.angle(1, 1)).sin()
+    return draw.normal(0.15, 1, 1) * clouds.clamp(-2, 2) + draw.normal(0.4, 1, 1).square() * waves
+
+
 def stars(draw: Draws, recipe: Recipe, fwhm: Tensor) -> tuple[Tensor, Tensor, Tensor, Tensor]:
     """Return the stars' x, y and flux in each band, and the glow of the unresolved ones."""
     area, pixels = seeing_area(fwhm[:, :1]), recipe.shape[0] * recipe.shape[1]
@@ -68,7 +76,7 @@ def stars(draw: Draws, recipe: Recipe, fwhm: Tensor) -> tuple[Tensor, Tensor, Te
 
     if recipe.mimics:
         clouds = _clouds(draw, recipe)
-        reddening = draw.normal(0.15, 1, 1)
+        reddening = _reddening(draw, recipe, clouds).clamp(-0.5, 0.5)
         local = sample(clouds, x, y)
         peak = (peak * (local / slope.clamp(min=0.8)).exp()).clamp(max=3e5)
         boost = draw.chance(0.3, bright) * draw.log_uniform(300, 5e5, bright)
@@ -77,11 +85,11 @@ def stars(draw: Draws, recipe: Recipe, fwhm: Tensor) -> tuple[Tensor, Tensor, Te
         red = draw.uniform(0, 1, count) < draw.log_uniform(0.005, 0.2, 1)
         colour = colour + red * draw.uniform(0.1, 0.65, count)
         colour = colour + draw.normal(0.02, 1) * peak.clamp(1, 1e4).log()
-        colour = colour + reddening[:, 0] * local.clamp(-2, 2)
+        colour = colour + sample(reddening, x, y)
         # Wide colour spreads, as between two broad bands, have a long tail of very red stars.
         colour = colour + red * (scatter > 0.18) * draw.uniform(0, 0.7, count)
         level = (crowding * draw.log_uniform(0.5, 20, 1))[..., None]
-        glow = _bands(level * clouds.exp(), reddening * clouds.clamp(-2, 2))
+        glow = _bands(level * clouds.exp(), reddening)
 
     # What alignment leaves: a shift, and a little scatter from distortion and proper motion.
     slip = fwhm[:, :1, None].sqrt() * draw.log_uniform(0.01, 0.35 if recipe.mimics else 0.02, 1, 1)

@@ -52,7 +52,7 @@ def nebula_shapes(draw: Draws) -> Tensor:
 
     x, y, taper = _coordinates(draw)
     bends = F.interpolate(draw.normal(1, 2, 9, 9).view(-1, 2, 9, 9), SIDE, mode="bicubic")
-    bends = bends.view(*draw.shape, 2, SIDE, SIDE) * draw.log_uniform(0.008, 0.14, 1, 1, 1)
+    bends = bends.view(*draw.shape, 2, SIDE, SIDE) * draw.log_uniform(0.008, 0.22, 1, 1, 1)
     x, y = x + bends[..., 0, :, :], y + bends[..., 1, :, :]
     y = y + sometimes(0.15, 0.05, 0.3) * (2 * x).sin()  # point symmetry
     flattening = 1 - 0.6 * uniform(0, 1).square()
@@ -78,8 +78,13 @@ def nebula_shapes(draw: Draws) -> Tensor:
     lobe_radius = torch.hypot(x.abs() / length - uniform(0.6, 1), y / (uniform(0.25, 0.9) * flare))
     lobes = _shell(lobe_radius, uniform(0, 0.9).sqrt()) * (-x.abs() * uniform(0, 1.8)).exp()
     lobes = lobes + uniform(0, 1) * bell(x / uniform(0.08, 0.3)) * bell(y / uniform(0.2, 0.6))
+    # Butterflies: two open cones, which fade out raggedly and never close.
+    opening = y.abs() / (uniform(0.05, 0.3) + uniform(0.2, 1.1) * x.abs())
+    cones = _shell(opening, uniform(0, 0.9).sqrt()) * decay(torch.hypot(x, y) / uniform(0.5, 1.3))
+    cones = cones * bell(torch.hypot(x, y) / uniform(0.8, 1.5))
+    lobes = torch.where(draw.chance(0.35, 1, 1), 3 * cones, lobes)
     core = decay((radius / uniform(0.25, 0.8)).pow(uniform(1, 2.5)))
-    light = light + sometimes(0.3, 0.3, 3) * lobes + sometimes(0.25, 0.3, 3) * core
+    light = light + sometimes(0.35, 0.3, 6) * lobes + sometimes(0.25, 0.3, 3) * core
     light = light + 0.02 * (shell + disc)  # so that no stamp is empty
     light = light / light.amax((-2, -1), keepdim=True)
     # Old nebulae can be a bare rim.
@@ -95,7 +100,7 @@ def nebula_shapes(draw: Draws) -> Tensor:
     light = light + sometimes(0.15, 0.1, 1) * knots * bell(across / uniform(0.05, 0.15))
 
     lopsided = sometimes(0.5, 0.05, 0.9) * rotate(x, y, draw.angle(1, 1))[0].clamp(-1.2, 1.2)
-    light = light * (lopsided + draw.log_uniform(0.03, 0.6, 1, 1) * _clumps(draw, 25)).exp()
+    light = light * (lopsided + draw.log_uniform(0.03, 0.7, 1, 1) * _clumps(draw, 30)).exp()
     light = blur(light * taper, draw.log_uniform(0.5, 3, 1, 1)).clamp(min=0)
     light = light / light.amax((-2, -1), keepdim=True)
     # Flatten some, as a saturated or strongly stretched image would.
