@@ -25,14 +25,16 @@ def output_layer(size, activation):
 
 
 class EpochClock(tf.keras.callbacks.Callback):
+    """Times each epoch."""
+
     def __init__(self):
         super().__init__()
         self.wall, self.cpu = [], []
 
-    def on_epoch_begin(self, epoch, logs=None):
+    def on_epoch_begin(self, epoch, logs=None):  # noqa: D102
         self.start = time.perf_counter(), time.process_time()
 
-    def on_epoch_end(self, epoch, logs=None):
+    def on_epoch_end(self, epoch, logs=None):  # noqa: D102
         self.wall.append(time.perf_counter() - self.start[0])
         self.cpu.append(time.process_time() - self.start[1])
 

@@ -23,6 +23,7 @@ from astro_nebula.classification.shares import DEFAULT_SHARES
 from astro_nebula.classification.simulate import observe, simulate_catalogue, vary
 
 SEVEN = ("hb", "ha", "oiii5007", "nii6584", "sii6717", "sii6731", "oi6300")
+BACKENDS = ("amortized", "nn", "dann", "bpt")
 ROWS = 40_000
 
 
@@ -63,18 +64,16 @@ def flagged(result):
     return np.mean(result["flags"] & ClassifyFlag.UNLIKE_MODELS != 0)
 
 
-def report(test, weights, rng):
-    def run(table, backend="amortized"):
-        return classify(
-            table, backend, **({"weights": weights[backend]} if backend in weights else {})
-        )
+def report(test, options, rng):
+    def run(table, backend="amortized", **more):
+        return classify(table, backend, **options.get(backend, {}), **more)
 
     tables = {
         f"S/N {snr}": simulate_catalogue(ROWS, DEFAULT_SHARES, snr, seed=rng, grids=test)
         for snr in (3, 10, 100)
     }
     tables["any catalogue"] = any_catalogue(test, rng)
-    for backend in "amortized", "nn", "bpt":
+    for backend in BACKENDS:
         for name, table in tables.items():
             result = run(table, backend)
             right = result["label"] == result["true_label"]
@@ -85,13 +84,15 @@ def report(test, weights, rng):
             )
 
     shocks = with_noise(test[test.label == test.classes.index("SNR")], 10, rng)
-    for backend in "amortized", "nn", "bpt":
-        print(
-            f"{backend:<10}shock recall at S/N 10: {np.mean(run(shocks, backend)['label'] == 'SNR'):.3f}"
-        )
-    print(f"shocks flagged: {flagged(run(shocks)):.3f}")
-    shocks.remove_columns(["oi6300", "oi6300_err"])
-    print(f"shock recall at S/N 10 without [O I]: {np.mean(run(shocks)['label'] == 'SNR'):.3f}")
+    results = {backend: run(shocks, backend) for backend in BACKENDS}
+    results["amortized, equal priors"] = run(shocks, priors=(1, 1, 1))
+    results["amortized, no [O I]"] = run(shocks, columns={"oi6300": None})
+    for name, result in results.items():
+        print(f"shock recall at S/N 10, {name}: {np.mean(result['label'] == 'SNR'):.3f}")
+    missed = results["amortized"][results["amortized"]["label"] != "SNR"]
+    weak = np.mean((missed["sii6717"] + missed["sii6731"]) / missed["ha"] < 0.4)
+    print(f"missed shocks with [S II]/Hα < 0.4: {weak:.3f}")
+    print(f"shocks flagged: {flagged(results['amortized']):.3f}")
 
     agn = load_grids({"AGN": "packaged"}).sample(5000)
     for lines in SEVEN, tuple(agn.flux):
@@ -122,13 +123,12 @@ def main():
     args = parser.parse_args()
     train, test = split_by_model(load_grids(), (0.75, 0.25), args.seed)
     with tempfile.TemporaryDirectory() as folder:
-        weights = {
-            backend: train_classifier(
-                Path(folder, backend), train, backend=backend, steps=args.steps, progress=False
-            )
-            for backend in (() if args.shipped else ("amortized", "nn"))
-        }
-        report(test, weights, np.random.default_rng(args.seed))
+        options = {"dann": {"grids": train, "progress": False}}
+        for backend in () if args.shipped else ("amortized", "nn"):
+            path = Path(folder, backend)
+            train_classifier(path, train, backend=backend, steps=args.steps, progress=False)
+            options[backend] = {"weights": path}
+        report(test, options, np.random.default_rng(args.seed))
 
 
 if __name__ == "__main__":

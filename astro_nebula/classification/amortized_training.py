@@ -27,9 +27,10 @@ def train_amortized(
 ) -> tuple[nn.Module, dict[str, Any]]:
     """Return a network trained on `grids` in equal class shares, and the settings to run it."""
     rng = np.random.default_rng(seed)
+    lines = available_lines(grids.flux)
     with torch.random.fork_rng(devices=[]):
         torch.manual_seed(seed)
-        network = build_network(len(grids.classes))
+        network = build_network(len(lines), len(grids.classes))
     optimiser = torch.optim.AdamW(network.parameters(), weight_decay=0.02, fused=True)
     schedule = torch.optim.lr_scheduler.OneCycleLR(optimiser, 6e-3, steps + 20, pct_start=0.1)
     knows_agn = any(name.lower() in ("agn", "seyfert", "nlr") for name in grids.classes)
@@ -50,7 +51,6 @@ def train_amortized(
     check, labels = _examples(grids, agn, 50_000, rng)
     _, strangeness = run_network(network, check[labels < len(grids.classes)])
     threshold = float(np.quantile(strangeness, 1 - FALSE_ALARMS))
-    lines = available_lines(grids.flux)
     return network, {"widths": WIDTHS, "lines": lines, "strangeness_threshold": threshold}
 
 
@@ -71,7 +71,7 @@ def _examples(
     _spoil(measured, error, slice(active, strangers), rng)
     spectra, flags = prepare_spectra(measured, error, limit)
     usable = flags & (ClassifyFlag.MISSING_LINE | ClassifyFlag.NO_SIGNAL) == 0
-    return describe(spectra)[usable], labels[usable]
+    return describe(spectra, available_lines(flux))[usable], labels[usable]
 
 
 def _spoil(flux: Lines, error: Lines, rows: slice, rng: np.random.Generator) -> None:

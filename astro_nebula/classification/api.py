@@ -91,6 +91,7 @@ def classify(
 
     result = _add_answers(table, classifier.classes, probabilities, spectra.ebv, flags)
     settings |= {
+        "classes": ", ".join(classifier.classes),
         "columns": ", ".join(f"{line}={column}" for line, column in lines.columns.items()),
         "dust": "Balmer decrement, case B 2.86, O'Donnell 1994, R_V 3.1",
         "corrected_input": lines.corrected,
@@ -127,7 +128,7 @@ def _check_lines(table: QTable, lines: LineData, name: str, classifier: Classifi
         )
     available = available_lines(lines.flux)
     absent = [line for line in classifier.required_lines if line not in available]
-    strong = [line for line in ("oiii5007", "nii6584") if line not in lines.flux]
+    strong = [line for line in ("oiii5007", "nii6584", "hb") if line not in available]
     if not absent and lines.flux.keys() <= {"hb", "ha"}:
         absent = strong
     if wanted := absent or strong:

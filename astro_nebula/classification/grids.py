@@ -1,6 +1,7 @@
 """Grids of model spectra, packaged or the user's own, and their division into sets."""
 
 import re
+import warnings
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
@@ -13,7 +14,7 @@ from astro_nebula.classification.columns import extract_lines, read_spectra
 from astro_nebula.classification.lines import CASE_B, LINES, SII_LOW_DENSITY_SHARE, Floats
 from astro_nebula.classification.population import CLASSES, packaged_tables
 from astro_nebula.classification.shares import Shares, as_shares
-from astro_nebula.exceptions import InputError
+from astro_nebula.exceptions import InputError, NebulaWarning
 from astro_nebula.tables.line_columns import list_names
 
 Seed = int | np.random.Generator
@@ -78,16 +79,18 @@ def load_grids(sources: Mapping[str, Any] | None = None) -> Grids:
     ----------
     sources : dict, optional
         Each class's grid, or a list of its grids, which then count equally. A grid is a path, a
-        table, or ``"packaged"`` for our own grids of ``HII``, ``PN``, ``SNR`` or ``AGN``.
-        It holds unreddened line fluxes in any unit, or ratios to Hβ if it has no Hβ column. An optional
+        table, or ``"packaged"`` for our own of ``HII``, ``PN``, ``SNR`` or ``AGN``. It holds
+        unreddened line fluxes in any unit, or ratios to Hβ if it has no Hβ column. An optional
         ``group`` column ties near-duplicates together, and ``weight`` says how common each row
-        is. By default, the packaged grids of the first three.
+        is. By default, the packaged H II regions, PNe and SNRs.
 
     Returns
     -------
     Grids
     """
     sources = dict.fromkeys(CLASSES, "packaged") if sources is None else sources
+    if not isinstance(sources, Mapping) or not sources:
+        raise InputError("Give the grids by class, as in {'HII': 'packaged', 'WR': 'wr.csv'}.")
     _check_names(list(sources))
     parts = []
     for label, (name, given) in enumerate(sources.items()):
@@ -97,6 +100,8 @@ def load_grids(sources: Mapping[str, Any] | None = None) -> Grids:
                 parts.append((label, *_read_models(table, name)))
     labels, fluxes, groups, weights = zip(*parts, strict=True)
     shared = [line for line in LINES if all(line in flux for flux in fluxes)]
+    if shared == ["hb", "ha"]:
+        raise InputError("The grids have only Hα and Hβ in common. Give them all the same lines.")
     first_group = np.cumsum([0, *(group.max() + 1 for group in groups)])
     return Grids(
         tuple(sources),
@@ -157,8 +162,11 @@ def _read_models(table: Table, name: str) -> tuple[dict[str, Floats], Indices, F
     keep = np.all([values >= 0 for values in flux.values()], axis=0) & (hb > 0) & (weight > 0)
     if not keep.any():
         raise InputError(
-            f"No row in a grid of {name!r} has all of {', '.join(flux)}. Fill or drop."
+            f"No row in a grid of {name!r} has all of {', '.join(flux)}. Fill them in."
         )
+    if dropped := np.sum(~keep & (weight > 0)):
+        message = f"Left out {dropped} rows of a grid of {name!r} that lack one of its lines."
+        warnings.warn(message, NebulaWarning, stacklevel=3)
     group = np.asarray(table["group"]) if "group" in table.colnames else np.arange(len(table))
     return (
         {line: np.maximum(values[keep] / hb[keep], 1e-7) for line, values in flux.items()},

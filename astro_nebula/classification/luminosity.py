@@ -44,7 +44,7 @@ def _parsecs(table: Table, distance: Any) -> Any:
     values = table[distance] if named else distance
     try:
         parsecs = u.Quantity(values).to_value(u.pc)
-        parsecs = np.where(getattr(values, "mask", False), np.nan, parsecs)
+        parsecs = np.where(getattr(values, "mask", False), np.nan, np.asarray(parsecs))
         parsecs = np.broadcast_to(parsecs, len(table))
     except (TypeError, ValueError):
         parsecs = -1

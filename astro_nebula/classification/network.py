@@ -1,31 +1,31 @@
 """The amortized network: what it reads of a spectrum, and its layers."""
 
+from collections.abc import Sequence
+
 import numpy as np
 import torch
 from torch import nn
 
-from astro_nebula.classification.lines import LINES, Floats
+from astro_nebula.classification.lines import Floats
 from astro_nebula.classification.protocol import Spectra
 
 _PER_LINE = 3
-INPUTS = _PER_LINE * len(LINES) + 1
 WIDTHS = (64, 48, 48)
 
 
-def describe(spectra: Spectra, lines: tuple[str, ...] = LINES) -> Floats:
-    """Return the network's input, ``(rows, INPUTS)``, as if only `lines` had been measured.
+def describe(spectra: Spectra, lines: Sequence[str]) -> Floats:
+    """Return the network's input, one row a spectrum: E(B-V), then three numbers a line.
 
     Each line gives its strength, its fractional error, and whether it is a measurement (1), an
     upper limit (-1) or absent (0). Strength is the logarithm of the flux for a clear detection,
     and passes smoothly through the logarithm of the error as the flux falls below zero.
     """
-    x = np.zeros((INPUTS, len(spectra)), np.float32)
-    for line, (strength, fraction, state) in zip(
-        LINES, x[1:].reshape(len(LINES), _PER_LINE, -1), strict=True
-    ):
+    x = np.zeros((1 + _PER_LINE * len(lines), len(spectra)), np.float32)
+    blocks = x[1:].reshape(len(lines), _PER_LINE, -1)
+    for line, (strength, fraction, state) in zip(lines, blocks, strict=True):
         flux, error = spectra.flux[line], spectra.error[line]
         measured = ~np.isnan(flux)
-        if line in lines and measured.any():
+        if measured.any():
             half = 0.5 * np.maximum(flux, -4 * error)
             level = half + np.sqrt(half * half + error * error)
             np.copyto(strength, np.clip(np.log10(level), -4, 4), where=measured)
@@ -35,10 +35,10 @@ def describe(spectra: Spectra, lines: tuple[str, ...] = LINES) -> Floats:
     return x.T
 
 
-def build_network(classes: int, widths: tuple[int, ...] = WIDTHS) -> nn.Sequential:
+def build_network(lines: int, classes: int, widths: Sequence[int] = WIDTHS) -> nn.Sequential:
     """Return a network with one output a class, and a last one for spectra of none of them."""
     layers: list[nn.Module] = []
-    for inputs, outputs in zip((INPUTS, *widths), widths, strict=False):
+    for inputs, outputs in zip((1 + _PER_LINE * lines, *widths), widths, strict=False):
         layers += [nn.Linear(inputs, outputs), nn.SiLU(inplace=True)]
     return nn.Sequential(*layers, nn.Linear(widths[-1], classes + 1))
 

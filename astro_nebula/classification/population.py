@@ -97,6 +97,8 @@ def packaged_tables(name: str) -> list[Table]:
     tables = []
     for stem, weigh in _PACKAGED[name].items():
         table = Table.read(_FOLDER / f"{stem}.csv")
+        # A few extreme models have a line too faint to be listed.
+        table = table[~np.any([np.ma.getmaskarray(c) for c in table.itercols()], axis=0)]
         table["weight"] = weigh(table)
         tables.append(_with_harder_stars(table) if name == "HII" else table)
     return tables

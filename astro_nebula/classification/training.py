@@ -17,6 +17,7 @@ from astro_nebula.classification.ratios import PAPER_NOISE, RATIO_LINES
 from astro_nebula.classification.shares import estimate_shares
 from astro_nebula.exceptions import InputError
 
+_LEAST_GAIN = 1e-4  # Without it, training on classes that never overlap would never stop.
 _PAPER_MODELS, _PAPER_COPIES, _PAPER_SPLIT = 2016, 10, (0.55, 0.20, 0.25)
 
 
@@ -133,7 +134,7 @@ def train_ensemble(
                 best = now
                 continue
             _validate(now, validation)
-            improved = (now.loss < best.loss) & (stale < patience)
+            improved = (now.loss < best.loss - _LEAST_GAIN) & (stale < patience)
             stale = torch.where(improved, 0, stale + 1)
             for name, tensor in vars(best).items():
                 tensor[improved] = getattr(now, name)[improved]

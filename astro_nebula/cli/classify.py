@@ -1,5 +1,6 @@
 """``astro-nebula classify``."""
 
+import json
 from collections import Counter
 from pathlib import Path
 from typing import Any
@@ -25,6 +26,28 @@ def shares(_: click.Context, __: click.Parameter, text: str | None) -> Any:
     return dict(part.partition("=")[::2] for part in parts) if "=" in text else parts
 
 
+def given(settings: dict[str, Any]) -> dict[str, Any]:
+    """Drop the options that were not given, so that the library's defaults hold."""
+    return {name: value for name, value in settings.items() if value is not None}
+
+
+def _by_class(context: click.Context, option: click.Parameter, texts: tuple[str, ...]) -> Any:
+    sources: dict[str, list[str]] = {}
+    for name, table in pairs(context, option, texts):
+        sources.setdefault(name, []).append(table)
+    return sources or None
+
+
+grids = click.option(
+    "--grid",
+    "grids",
+    multiple=True,
+    metavar="CLASS=TABLE",
+    callback=_by_class,
+    help="A class's models to train on; TABLE may be 'packaged'. Repeat it for each class.",
+)
+
+
 @click.command("classify")
 @click.argument("table", type=options.FILE)
 @click.option("-o", "--output", type=options.FILE, required=True, help="The table to write.")
@@ -45,6 +68,7 @@ def shares(_: click.Context, __: click.Parameter, text: str | None) -> Any:
     "--default-error", type=float, help="Fractional, where none is given.  [default: 0.1]"
 )
 @options.weights
+@grids
 @click.option(
     "--option",
     "extra",
@@ -65,12 +89,13 @@ def command(
     """Label the rows of a TABLE of line fluxes as HII, PN or SNR."""
     from astro_nebula.classification.api import classify
     from astro_nebula.classification.flags import ClassifyFlag
-    from astro_nebula.files import check_output
-    from astro_nebula.tables import write_table
+    from astro_nebula.tables import check_table_output, write_table
 
-    check_output(output, overwrite=overwrite)
-    settings = {name: value for name, value in settings.items() if value is not None}
-    settings |= {name.replace("-", "_"): _literal(text) for name, text in extra}
+    check_table_output(output, overwrite=overwrite)
+    more = {name.replace("-", "_"): _literal(text) for name, text in extra}
+    if taken := more.keys() & {*settings, "catalogue", "columns"}:
+        raise click.UsageError(f"--option cannot set {', '.join(taken)}. See --help for the way.")
+    settings = given(settings) | more
     result = classify(table, columns={line: name or None for line, name in columns}, **settings)
     write_table(result, output, overwrite=overwrite)
 
@@ -82,8 +107,6 @@ def command(
 
 
 def _literal(text: str) -> Any:
-    import json
-
     try:
         return json.loads(text.lower())
     except ValueError:

@@ -40,7 +40,7 @@ class AmortizedClassifier:
         self.classes = tuple(settings["classes"])
         self.lines = tuple(settings["lines"])
         self.threshold = settings["strangeness_threshold"]
-        self.network = build_network(len(self.classes), tuple(settings["widths"]))
+        self.network = build_network(len(self.lines), len(self.classes), settings["widths"])
         self.network.load_state_dict(stored.tensors)
         self.weights_digest = stored.digest
         self.independent_rows = not (isinstance(priors, str) and priors == "estimate")
@@ -52,17 +52,18 @@ class AmortizedClassifier:
         answers = [run_network(self.network, describe(x, self.lines)) for x in spectra.chunks()]
         probabilities, strangeness = (np.concatenate(part) for part in zip(*answers, strict=True))
         strange = strangeness > self.threshold
-        shares = self.shares
-        if not self.independent_rows:
-            shares = estimate_shares(probabilities[~strange], shares)
-
         # Hα and Hβ alone would only give the priors back.
         blank = np.ones(len(spectra), bool)
         for line in set(self.lines) - {"ha", "hb"}:
             blank &= np.isnan(spectra.flux[line])
+
+        shares = self.shares
+        if not self.independent_rows:
+            shares = estimate_shares(probabilities[~strange & ~blank], shares)
         probabilities = apply_shares(probabilities, shares)
         probabilities[blank] = np.nan
-        flags = ClassifyFlag.UNLIKE_MODELS.where(strange) | ClassifyFlag.MISSING_LINE.where(blank)
+        flags = ClassifyFlag.UNLIKE_MODELS.where(strange & ~blank)
+        flags |= ClassifyFlag.MISSING_LINE.where(blank)
         priors = spell(self.classes, shares)
         return Prediction(
             probabilities, flags, {"priors": priors, "estimated": not self.independent_rows}

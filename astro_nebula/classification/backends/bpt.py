@@ -31,6 +31,8 @@ class BPTClassifier:
     def __init__(self, curve: str = "kauffmann2003", sii_cut: float = 0.4) -> None:
         if curve not in CURVES:
             raise InputError(f"Unknown curve {curve!r}. Choose from: {', '.join(CURVES)}.")
+        if not (isinstance(sii_cut, int | float) and sii_cut > 0):
+            raise InputError(f"`sii_cut` must be a positive number, not {sii_cut!r}.")
         self.curve, self.sii_cut = curve, sii_cut
 
     def predict(self, spectra: Spectra) -> Prediction:
