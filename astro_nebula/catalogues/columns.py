@@ -19,6 +19,11 @@ _DEC = (
 )
 _AXES = {"icrs": (_RA, _DEC), "galactic": ("glon glondeg l", "glat glatdeg b")}
 _PN_STATUS = {"t": "true PN", "l": "likely PN", "p": "possible PN"}
+_CLASSES = {
+    **dict.fromkeys(("hii", "h2", "hiiregion"), "HII"),
+    **dict.fromkeys(("pn", "pne", "planetarynebula"), "PN"),
+    **dict.fromkeys(("snr", "shock", "supernovaremnant"), "SNR"),
+}
 _SEXAGESIMAL = (
     r"^([+-]?)\s*(\d+)\s*([hd°: ])\s*(\d+(?:\.\d*)?)\s*(?:[m'′: ]\s*(\d+(?:\.\d*)?)?\s*[s\"″]?)?$"
 )
@@ -113,6 +118,13 @@ def match_status(table: Table) -> NDArray[np.str_]:
     for code, meaning in _PN_STATUS.items():
         status[np.isin(codes, [code, meaning.lower(), meaning.split()[0]])] = meaning
     return status
+
+
+def class_names(table: Table, name: str) -> NDArray[np.str_]:
+    """Return a column of classes, with each synonym of ``HII``, ``PN`` or ``SNR`` spelled so."""
+    words, rows = np.unique(as_text(table, name), return_inverse=True)
+    plain = (re.sub(r"[^a-z0-9]|s$", "", word.lower()) for word in words)
+    return np.array(list(map(_CLASSES.get, plain, words)), str)[rows]
 
 
 def _unit(table: Table, name: str) -> u.UnitBase | None:

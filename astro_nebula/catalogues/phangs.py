@@ -9,13 +9,12 @@ from collections.abc import Callable, Mapping
 import numpy as np
 from astropy.table import QTable
 
-from astro_nebula.catalogues.columns import as_text, find_column
+from astro_nebula.catalogues.columns import class_names, find_column
 from astro_nebula.catalogues.sources import read_catalogue
 from astro_nebula.exceptions import InputError
 from astro_nebula.files import PathLike
 
 Columns = Mapping[str, str] | None
-_LABELS = {"hii": "HII", "h2": "HII", "pn": "PN", "pne": "PN", "snr": "SNR", "shock": "SNR"}
 
 
 def load_congiu(path: PathLike | None = None, *, columns: Columns = None) -> QTable:
@@ -84,7 +83,6 @@ def _label(table: QTable, usual_names: str) -> QTable:
             "The catalogue's class column is not recognised. Name it with "
             f"columns={{'true_label': ...}}, from: {', '.join(table.colnames)}."
         )
-    classes = np.strings.lower(as_text(table, name))
-    labels = [_LABELS.get(text.replace(" ", "").removesuffix("s"), "unknown") for text in classes]
-    table["true_label"] = np.array(labels, dtype=str)
+    classes = class_names(table, name)
+    table["true_label"] = np.where(np.isin(classes, ["HII", "PN", "SNR"]), classes, "unknown")
     return table

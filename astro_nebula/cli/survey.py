@@ -9,7 +9,6 @@ from typing import Any
 import click
 
 from astro_nebula.cli import options
-from astro_nebula.cli.crossmatch import radius
 from astro_nebula.cli.detect import photometry_options, search_options
 
 _BAND_HELP = "A file pattern or filter name for {}, where headers do not say. May be repeated."
@@ -27,14 +26,19 @@ _BAND_HELP = "A file pattern or filter name for {}, where headers do not say. Ma
     metavar="CATALOGUE",
     help="Match against a file with positions, or 'hash' or 'vizier:ID' to download from VizieR.",
 )
-@radius
+@click.option("--radius", type=float, help="The farthest match, in arcseconds.  [default: 20]")
 @search_options
 @photometry_options
 @click.option("--scheduler", metavar="ADDRESS", help="A dask scheduler.  [default: run here]")
 @click.option("--workers", type=int, help="How many to start here.  [default: one a core]")
 @click.option("--overwrite", is_flag=True, help="Search every frame again. Verdicts are kept.")
 def command(
-    frames: Path, output: Path, dry_run: bool, match: str | None, radius: float, **settings: Any
+    frames: Path,
+    output: Path,
+    dry_run: bool,
+    match: str | None,
+    radius: float | None,
+    **settings: Any,
 ) -> None:
     """Search all the frames in DIR, and make one catalogue. Run it again to resume."""
     from astro_nebula.survey.api import plan_survey, run_survey
@@ -42,7 +46,8 @@ def command(
     if dry_run:
         _print_plan(plan_survey(frames, output, **settings))
         return
-    catalogue = run_survey(frames, output, match=match, radius=f"{radius} arcsec", **settings)
+    angle = None if radius is None else f"{radius} arcsec"
+    catalogue = run_survey(frames, output, match=match, radius=angle, **settings)
     counts = Counter(catalogue["match_status"]).most_common()
     summary = ", ".join(f"{count} {status}" for status, count in counts) or "none"
     click.echo(f"Wrote {output / 'catalogue.ecsv'}. Objects: {summary}.")

@@ -6,6 +6,7 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from itertools import compress
 from pathlib import Path
+from statistics import median_low
 from typing import Any
 
 import astropy.units as u
@@ -15,7 +16,7 @@ from astropy.table import QTable, Table
 from distributed import Client
 from tqdm.auto import tqdm
 
-from astro_nebula.catalogues.matching import DEFAULT_RADIUS, as_radius
+from astro_nebula.catalogues.matching import as_radius
 from astro_nebula.exceptions import InputError, NebulaWarning
 from astro_nebula.files import PathLike
 from astro_nebula.survey import index
@@ -59,7 +60,7 @@ def run_survey(
     *,
     backend: str = "swin",
     match: Any = None,
-    radius: u.Quantity | str = DEFAULT_RADIUS,
+    radius: u.Quantity | str | None = None,
     halpha: Patterns = (),
     r: Patterns = (),
     exclude: Patterns = (),
@@ -84,8 +85,8 @@ def run_survey(
     match : str, path or Table, optional
         The catalogue to `~astro_nebula.crossmatch` against. Only ``"hash"`` and ``"vizier:ID"``
         use the network. A copy is kept, which later runs use until another is given.
-    radius : astropy.units.Quantity or str
-        The farthest that a match may lie.
+    radius : astropy.units.Quantity or str, optional
+        The farthest that a match may lie. By default, as in the last run, or else 20″.
     halpha, r : str or list of str
         File patterns, such as ``"*_ha.fits"``, or filter names, for frames whose headers do not
         give their band.
@@ -113,7 +114,7 @@ def run_survey(
     NebulaWarning
         If some files could not be used. ``frames.ecsv`` gives the cause for each.
     """
-    folder, radius = SurveyFolder(output), as_radius(radius)
+    folder, radius = SurveyFolder(output), None if radius is None else as_radius(radius)
     known = load_known(match)
     job = _job(frames, backend, options)
     with _start(job, folder, halpha, r, exclude, scheduler, workers, overwrite, progress) as run:
@@ -162,7 +163,8 @@ def plan_survey(
             trial = waiting[:: len(waiting) // (2 * threads) + 1]
             outcomes = run_all(run.client, search_pair, trial, job=job, settings=run.settings)
             timed = [o.result for _, o in outcomes if isinstance(o, Outcome) and o.result]
-    pace = min((result.info["seconds"] / result.info["pixels"] for result in timed), default=np.nan)
+    # The low median, since a worker's first pair also pays for its start.
+    pace = median_low([one.info["seconds"] / one.info["pixels"] for one in timed] or [np.nan])
     seconds = sum(pace * pair.halpha.pixels for pair in waiting) / min(threads, len(waiting) or 1)
     columns = {
         "halpha": np.array([pair.halpha.frame for pair in run.pairs], str),
@@ -208,13 +210,12 @@ def _start(
     with connect(scheduler, workers, len(stamps)) as client:
         # One task each, so that the workers load their detectors side by side.
         loads = client.map(settings_of, [job] * max(len(client.nthreads()), 1), pure=False)
-        headers = _read_index(client, job.root, stamps, folder, progress)
-        images = index.assign_bands(headers, halpha, r)
-        pairs = index.pair_frames(images)
         settings = loads[0].result()
         if not overwrite:
             folder.check(settings)
-        yield _Run(client, settings, headers, images, pairs)
+        headers = _read_index(client, job.root, stamps, folder, progress)
+        images = index.assign_bands(headers, halpha, r)
+        yield _Run(client, settings, headers, images, index.pair_frames(images))
 
 
 def _read_index(

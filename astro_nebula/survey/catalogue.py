@@ -117,7 +117,7 @@ def write_ellipses(table: QTable, folder: SurveyFolder) -> None:
         table["coord"].dec.deg,
         table["semimajor"].to_value(u.arcsec),
         table["semiminor"].to_value(u.arcsec),
-        table["position_angle"].to_value(u.deg) + 90,  # DS9 counts from the west.
+        (table["position_angle"].to_value(u.deg) + 90) % 180,  # DS9 counts from the west.
     )
     with (
         atomic_output(folder.regions, overwrite=True) as scratch,

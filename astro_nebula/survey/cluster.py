@@ -1,5 +1,6 @@
 """Reach dask workers: the user's, or some that are started on this computer."""
 
+import logging
 import os
 import sys
 from collections.abc import Callable, Iterator, Sequence
@@ -18,8 +19,11 @@ Item = TypeVar("Item")
 
 _WORKER_MEMORY = 3 * 2**30
 _MAX_DEFAULT_WORKERS = 8  # Each holds its own copy of the network on a GPU.
-# This process stops the workers, which would otherwise each print a traceback.
-_IGNORE_CTRL_C = "import signal\nsignal.signal(signal.SIGINT, signal.SIG_IGN)"
+_WORKER_SETUP = """
+import atexit, os, signal
+signal.signal(signal.SIGINT, signal.SIG_IGN)  # On Ctrl+C the run stops its workers, quietly.
+atexit.register(os._exit, 0)  # Unloading torch takes seconds, and workers write nothing.
+"""
 
 
 @contextmanager
@@ -107,7 +111,7 @@ def _local_cluster(workers: int) -> Iterator[LocalCluster]:
             dashboard_address=None,
             scheduler_kwargs={"dashboard_address": "127.0.0.1:0"},
             silence_logs="CRITICAL",
-            preload=[_IGNORE_CTRL_C],
+            preload=[_WORKER_SETUP],
         ) as cluster,
     ):
         yield cluster
@@ -115,13 +119,15 @@ def _local_cluster(workers: int) -> Iterator[LocalCluster]:
 
 @contextmanager
 def _process_restored() -> Iterator[None]:
-    """Keep workers from running the user's script again, and undo dask's changes afterwards."""
+    """Keep dask from running the user's script again, filling their log or changing os.environ."""
+    logger = logging.getLogger("distributed")
+    propagate, logger.propagate = logger.propagate, False
     main, environment = sys.modules["__main__"], dict(os.environ)
     spec = getattr(main, "__spec__", None)
     main.__spec__ = ModuleSpec("__main__", None)  # multiprocessing imports no module of this name.
     try:
         yield
     finally:
-        main.__spec__ = spec
+        main.__spec__, logger.propagate = spec, propagate
         os.environ.clear()
         os.environ.update(environment)

@@ -43,7 +43,7 @@ def footprint_of(wcs: WCS, shape: tuple[int, ...]) -> Vectors:
 
 def covered_cells(footprint: Vectors, wcs: WCS, mask: NDArray[np.bool_]) -> NDArray[np.uint8]:
     """Return one bit for each cell of a footprint, set where the frame is not masked."""
-    directions = _grid(footprint, (np.arange(CELLS) + 0.5) / CELLS)
+    directions = _grid(footprint, (np.arange(CELLS) + 0.49) / CELLS)  # Not on a pixel's edge.
     x, y = wcs.world_to_pixel(SkyCoord(*ra_dec(directions), unit="deg"))
     rows = np.clip(np.rint(y), 0, mask.shape[0] - 1).astype(int)
     columns = np.clip(np.rint(x), 0, mask.shape[1] - 1).astype(int)

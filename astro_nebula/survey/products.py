@@ -12,7 +12,7 @@ from tqdm.auto import tqdm
 
 from astro_nebula.catalogues import crossmatch, object_names, read_catalogue
 from astro_nebula.catalogues.columns import hash_types
-from astro_nebula.catalogues.matching import NOT_CHECKED, as_radius
+from astro_nebula.catalogues.matching import DEFAULT_RADIUS, NOT_CHECKED
 from astro_nebula.catalogues.sources import describe
 from astro_nebula.exceptions import NebulaWarning, ServiceError
 from astro_nebula.files import atomic_output
@@ -48,7 +48,7 @@ def write_products(
     pairs: Sequence[FramePair],
     report: pd.DataFrame,
     known: pd.DataFrame | None,
-    radius: u.Quantity,
+    radius: u.Quantity | None,
     progress: bool,
 ) -> QTable:
     """Write the catalogue, its regions, the coverage map and the list of frames."""
@@ -88,15 +88,17 @@ def write_products(
 
 
 def _match(
-    catalogue: QTable, folder: SurveyFolder, known: pd.DataFrame | None, radius: u.Quantity
+    catalogue: QTable, folder: SurveyFolder, known: pd.DataFrame | None, radius: u.Quantity | None
 ) -> QTable:
     if known is None:
         known = folder.load("known", _KNOWN)
-        radius = as_radius(folder.record.get("radius", radius))
     elif len(known):
         folder.save("known", known)
-        folder.update(radius=str(radius))
-    catalogue = crossmatch(catalogue, known.astype({"ra": float, "dec": float}), radius=radius)
+    folder.update(
+        radius=str(folder.record.get("radius", DEFAULT_RADIUS) if radius is None else radius)
+    )
+    known = known.astype({"ra": float, "dec": float})
+    catalogue = crossmatch(catalogue, known, radius=folder.record["radius"])
     catalogue.meta["match"] = known["source"][0] if len(known) else "none"
     if not len(known):
         catalogue["match_status"] = np.full(len(catalogue), NOT_CHECKED)

@@ -1,6 +1,7 @@
 import gzip
 import json
 import shutil
+from uuid import uuid4
 
 import astropy.units as u
 import numpy as np
@@ -11,7 +12,14 @@ from astropy.wcs import WCS
 from regions import Regions
 
 from astro_nebula.catalogues import nearest
-from astro_nebula.exceptions import InputError, NebulaWarning, OutputExistsError, ServiceError
+from astro_nebula.detection.backends.segmentation import SegmentationDetector
+from astro_nebula.exceptions import (
+    BackendError,
+    InputError,
+    NebulaWarning,
+    OutputExistsError,
+    ServiceError,
+)
 from astro_nebula.images import ellipse_regions
 from astro_nebula.survey import products
 from astro_nebula.survey.api import plan_survey
@@ -51,7 +59,8 @@ def test_the_products_agree_with_the_catalogue(plain):
     for region, expected in zip(regions, ellipse_regions(catalogue), strict=True):
         assert region.meta["text"] == expected.meta["text"]
         assert region.center.separation(expected.center) < 0.01 * u.arcsec
-        for name in ("width", "height", "angle"):
+        assert abs(np.sin(region.angle - expected.angle)) < 1e-3
+        for name in ("width", "height"):
             assert u.isclose(getattr(region, name), getattr(expected, name), rtol=1e-3)
     counts, header = fits.getdata(folder / "out/coverage.fits", header=True)
     whole = catalogue[catalogue["flags"] & 3 == 0]
@@ -108,6 +117,17 @@ def test_settings_are_never_mixed(run, frames, out):
     with pytest.warns(NebulaWarning, match="7 frames that were searched before"):
         assert run(frames, out, threshold=0.9, overwrite=True).meta["threshold"] == "0.9"
     assert not set(before) & set(results(out))
+
+
+def test_weights_are_never_mixed(run, frames, out, tmp_path, monkeypatch):
+    monkeypatch.setattr(SegmentationDetector, "weights_digest", "0123")
+    with pytest.raises(OutputExistsError, match="weights was none and is now 0123"):
+        run(frames, out)
+    # As if each task reached a worker with another file.
+    monkeypatch.setattr(SegmentationDetector, "weights_digest", property(lambda _: uuid4().hex))
+    with pytest.raises(BackendError, match="same astro_nebula and weights"):
+        run(frames, tmp_path / "new")
+    assert not results(tmp_path / "new")
 
 
 def test_a_strangers_files_and_a_newer_format_are_refused(run, frames, out):
