@@ -5,6 +5,8 @@ import re
 import shlex
 import shutil
 import socket
+import subprocess
+import sys
 from pathlib import Path
 
 import pytest
@@ -20,7 +22,7 @@ def commands(page):
     text = re.sub(r"\\\n\s*", " ", page.read_text("utf-8"))
     return [
         shlex.split(line, comments=True)
-        for line in re.findall(r"^\s*\$ astro-nebula (.*)", text, re.M)
+        for line in re.findall(r"^\s*\$ ((?:astro-nebula|python -c) .*)", text, re.M)
     ]
 
 
@@ -58,6 +60,9 @@ def test_the_demo_overwrites_nothing(demo, cli):
 def test_commands_run_as_written(page, demo, tmp_path, cli):
     shutil.copytree(demo, tmp_path / "demo")
     with contextlib.chdir(tmp_path):
-        for arguments in commands(page):
+        for program, *arguments in commands(page):
+            if program == "python":
+                subprocess.run([sys.executable, *arguments], check=True)
+                continue
             status, _, error = cli(*arguments)
             assert status == 0, (arguments, error)

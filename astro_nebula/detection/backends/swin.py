@@ -8,7 +8,7 @@ import torch
 from numpy.typing import NDArray
 
 from astro_nebula.detection.merge import merge
-from astro_nebula.detection.network.model import KIND, SHIPPED_WEIGHTS, MaskRCNN
+from astro_nebula.detection.network.model import KIND, SHIPPED_WEIGHTS, MaskRCNN, Objects
 from astro_nebula.detection.protocol import Candidate
 from astro_nebula.detection.search import search
 from astro_nebula.detection.tiles import NEBULA
@@ -57,6 +57,11 @@ class SwinDetector:
         self.weights_digest = stored.digest
         self._score_lines = torch.tensor(stored.settings["scores"], device=where)
 
+    def calibrated(self, found: Objects) -> Objects:
+        """Turn the network's logits into the log odds of being right."""
+        slope, offset = self._score_lines[found.kinds - NEBULA].T
+        return found._replace(logits=slope * found.logits + offset)
+
     def find(
         self,
         halpha: NDArray[np.float32],
@@ -69,8 +74,7 @@ class SwinDetector:
         found = search(
             self.model, [torch.from_dlpack(halpha), torch.from_dlpack(r)], torch.from_dlpack(mask)
         )
-        slope, offset = self._score_lines[found.kinds - NEBULA].T
-        found = merge(found._replace(logits=slope * found.logits + offset))
+        found = merge(self.calibrated(found))
         found = found.take(found.logits.sigmoid() >= threshold)
         return [
             Candidate(tuple(box), "nebula" if kind == NEBULA else "point", score, footprint)

@@ -31,6 +31,7 @@ from astro_nebula.files import PathLike
 
 SIDE = 640  # of the patch kept around each object, from which tiles are cut at random
 SAME_OBJECT = np.radians(3 / 3600)
+LOWEST_SCORE = 0.02  # AP needs detections well below the working threshold
 KINDS = {"nebula": NEBULA, "point": POINT, "ignored": IGNORED, "negative": EMPTY}
 
 
@@ -150,14 +151,11 @@ class LabelledFrames:
             truths.append(
                 QTable(columns | {"kind": np.array([names[k] for k in kinds.tolist()], str)})
             )
-        found = (
-            detect(
-                Pair(*patch["pair"].numpy(), ~patch["valid"][0].numpy()),
-                backend=detector,
-                threshold=0.02,
-            )  # type: ignore[call-arg]
-            for patch in map(self._load, self.validation)
+        pairs = (
+            Pair(p["pair"][0].numpy(), p["pair"][1].numpy(), ~p["valid"][0].numpy())
+            for p in map(self._load, self.validation)
         )
+        found = (detect(pair, backend=detector, threshold=LOWEST_SCORE) for pair in pairs)
         return evaluate(found, truths, threshold=detector.default_threshold)
 
 

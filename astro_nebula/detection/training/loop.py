@@ -62,7 +62,8 @@ def echoed(source: TileSource) -> TileSource:
 
 def _optimiser(model: MaskRCNN) -> Muon:
     """Use Muon for the hidden matrices, and its AdamW fallback for everything else."""
-    hidden, other = [], []
+    hidden: list[Tensor] = []
+    other: list[Tensor] = []
     for name, value in model.named_parameters():
         matrix = value.ndim > 1 and min(len(value), value[0].numel()) >= 16 and "bias" not in name
         (hidden if matrix else other).append(value)
@@ -78,7 +79,8 @@ def optimise(
     optimiser = _optimiser(model.train())
     warm_up = min(WARM_UP, schedule.steps // 10) + 1
     first_step, began = progress.step, time.monotonic() - progress.seconds
-    replayed, hard = schedule.batch // REPLAYED, []
+    replayed = schedule.batch // REPLAYED
+    hard: list[Tiles] = []
     while progress.done < 1:
         rate = min((progress.step - first_step + 1) / warm_up, 1, (1 - progress.done) / 0.7)
         for group in optimiser.param_groups:
