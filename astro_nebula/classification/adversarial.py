@@ -81,4 +81,5 @@ class Networks:
         folded = []
         for (factor, offset), dense in zip(norms, denses, strict=True):
             folded += [dense.weight * factor.mT, dense.bias + dense.weight @ offset]
-        return Ensemble(*folded, *norms[-1], torch.full((len(self.head.bias),), torch.inf))
+        unknown_loss = torch.full((len(self.head.bias),), torch.inf)
+        return Ensemble(*[*folded, *norms[-1], unknown_loss])

@@ -63,12 +63,16 @@ def prepare_spectra(
     with np.errstate(invalid="ignore", divide="ignore", over="ignore"):
         for start in range(0, size, _CHUNK):
             rows = slice(start, start + _CHUNK)
-            given = ({k: v[rows] for k, v in part.items()} for part in (flux, error, limit))
             chunk = spectra[rows]
-            flags[rows] = _fill(chunk, *given, limit_sigma, default_error)  # type: ignore[call-arg]
+            given = _cut(flux, rows), _cut(error, rows), _cut(limit, rows)
+            flags[rows] = _fill(chunk, *given, limit_sigma, default_error)
             _join_sii(chunk)
             flags[rows] |= _coverage_flags(chunk)
     return spectra, flags
+
+
+def _cut(lines: Mapping[str, np.ndarray], rows: slice) -> dict[str, np.ndarray]:
+    return {line: values[rows] for line, values in lines.items()}
 
 
 def _fill(

@@ -1,6 +1,6 @@
 """The ``amortized`` backend."""
 
-from typing import Literal
+from typing import Any, Literal
 
 import numpy as np
 
@@ -43,9 +43,10 @@ class AmortizedClassifier:
         self.network = build_network(len(self.lines), len(self.classes), settings["widths"])
         self.network.load_state_dict(stored.tensors)
         self.weights_digest = stored.digest
-        self.independent_rows = not (isinstance(priors, str) and priors == "estimate")
-        stated = priors is not None and self.independent_rows
-        self.shares = as_shares(priors if stated else settings["priors"], self.classes)
+        estimate = isinstance(priors, str) and priors == "estimate"
+        self.independent_rows = not estimate
+        shares: Any = settings["priors"] if priors is None or estimate else priors
+        self.shares = as_shares(shares, self.classes)
 
     def predict(self, spectra: Spectra) -> Prediction:
         """Run the network, then weigh its answers by the priors."""
