@@ -1,6 +1,7 @@
 """How many of a simulated galaxy's nebulae `classify_regions` finds and labels rightly.
 
-    python benchmarks/line_maps.py [--seeds 10] [--separation 1] [--real] [--speed]
+    python benchmarks/line_maps.py [--seeds 10] [--distance '9.8 Mpc'] [--depth 1] [--separation 1]
+                                   [--real] [--speed]
 
 A nebula is found if a row lies within its radius, or one FWHM, of its centre; each row counts
 once. With --real, the H II regions and PNe take published spectra from $ASTRO_NEBULA_TEST_DATA
@@ -60,7 +61,11 @@ def accuracy(arguments):
     for seed in range(arguments.first_seed, arguments.first_seed + arguments.seeds):
         spectra = published_spectra(seed) if arguments.real else None
         galaxy = simulate_galaxy(
-            fwhm=arguments.fwhm, separation=arguments.separation, spectra=spectra, seed=seed
+            fwhm=arguments.fwhm,
+            depth=arguments.depth,
+            separation=arguments.separation,
+            spectra=spectra,
+            seed=seed,
         )
         found = classify_regions(
             galaxy.maps, arguments.backend, fwhm=arguments.fwhm, distance=arguments.distance
@@ -96,6 +101,7 @@ def main():
     parser.add_argument("--seeds", type=int, default=10)
     parser.add_argument("--first-seed", type=int, default=100)
     parser.add_argument("--separation", type=float, default=1)
+    parser.add_argument("--depth", type=float, default=1, help="divides the noise")
     parser.add_argument("--fwhm", type=float, default=3)
     parser.add_argument("--distance", help="such as '9.8 Mpc', at which the fluxes are realistic")
     parser.add_argument("--backend", default="amortized")

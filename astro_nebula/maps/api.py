@@ -132,7 +132,7 @@ def _classify(
     """Return the classified table, and the backend's classes."""
     result = classify(table, backend, **options)
     result.meta["columns"] = ", ".join(f"{line}={name}" for line, name in lines.names.items())
-    return result, tuple(result.meta.get("classes", "HII, PN, SNR").split(", "))
+    return result, tuple(result.meta["classes"].split(", "))
 
 
 def _pixel_size(wcs: WCS) -> u.Quantity:

@@ -63,6 +63,7 @@ def simulate_galaxy(
     nebulae: int = 160,
     *,
     fwhm: float = 3.0,
+    depth: float = 1.0,
     separation: float = 1.0,
     spectra: Table | None = None,
     seed: int = 0,
@@ -80,6 +81,8 @@ def simulate_galaxy(
         How many: 60% H II regions, 25% PNe and 15% SNRs.
     fwhm : float
         The seeing, in pixels.
+    depth : float
+        Divides the noise. At 1, half the PNe have Hβ below about 6σ, as in PHANGS-MUSE.
     separation : float
         The least distance between two nebulae, in units of their summed radii plus two FWHMs.
         At 0 they fall where they will, and some hide others.
@@ -115,7 +118,9 @@ def simulate_galaxy(
     wcs, maps = _wcs(size), {}
     for line, image in zip(_LINES, sky, strict=True):
         image = signal.fftconvolve(image, seeing, "same")
-        sigma = np.sqrt(_SKY_NOISE**2 + _SHOT_NOISE * np.maximum(image, 0)).astype(np.float32)
+        sigma = (
+            np.sqrt(_SKY_NOISE**2 + _SHOT_NOISE * np.maximum(image, 0), dtype=np.float32) / depth
+        )
         image = (image + sigma * rng.normal(size=image.shape)).astype(np.float32)
         maps[line] = NDData(image, StdDevUncertainty(sigma), wcs=wcs, unit=_UNIT)
     truth = QTable({"x": x, "y": y, "radius_pix": radii, "true_label": labels})

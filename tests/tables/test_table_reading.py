@@ -36,7 +36,7 @@ RESAVED = {
     "words for nothing": CLEAN.replace(",,", ",N/A,"),
     "markdown": "```\n|name|hb|ha|\n|:--|--|--|\n|M 1|1.5|4.25|\n|M 2||30|\n|M 3|.125|1e-3|\n```",
     "aligned": SPACED,
-    "fixed width": "name    hb   ha\n---- ----- ----\nM 1    1.5 4.25\nM 2          30\nM 3  0.125 1e-3",
+    "fixed width": "name   hb   ha\n---- ---- ----\nM 1   1.5 4.25\nM 2         30\nM 3  .125 1e-3",
     "aligned, from a web page": SPACED.replace("  ", "\xa0"),
     "fortran": CLEAN.replace("1e-3", "1.0D-03"),
     "aligned with decimal commas": SPACED.replace(".", ","),

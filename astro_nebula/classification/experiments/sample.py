@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from astropy.table import QTable
 
-from astro_nebula.catalogues.columns import as_text
+from astro_nebula.catalogues import class_names
 from astro_nebula.classification.columns import LineData, extract_lines, read_spectra
 from astro_nebula.classification.grids import Indices
 from astro_nebula.classification.lines import CASE_B, Floats, Mask
@@ -18,7 +18,6 @@ from astro_nebula.tables.line_columns import list_names
 
 UNLABELLED = -1
 MIN_ROWS = 10
-_SYNONYMS = {"hiiregion": "hii", "h2": "hii", "pne": "pn", "shock": "snr"}
 _ROUNDING = 0.005  # Of Hα/Hβ, in a table that was corrected to 2.86 and then printed.
 
 
@@ -119,11 +118,8 @@ def paper_cuts(lines: LineData) -> Mask:
 def class_indices(table: QTable, name: str, classes: tuple[str, ...]) -> Indices:
     """Return each row's index in `classes`, reading "H II", "pne" and such, or else -1."""
     index = {label.lower(): position for position, label in enumerate(classes)}
-    texts, rows = np.unique(as_text(table, name), return_inverse=True)
-    words = [text.lower().replace(" ", "").rstrip(".") for text in texts]
-    plain = [word if word in index else word.removesuffix("s") for word in words]
-    found = [index.get(word, index.get(_SYNONYMS.get(word, ""), UNLABELLED)) for word in plain]
-    return np.array(found, int)[rows]
+    words, rows = np.unique(class_names(table, name), return_inverse=True)
+    return np.array([index.get(word.lower(), UNLABELLED) for word in words], int)[rows]
 
 
 def _read_labels(table: QTable, name: str | None, classes: tuple[str, ...]) -> Indices:
