@@ -137,7 +137,7 @@ def command(
         write_image(labels, found.pair.wcs, segmentation, overwrite=overwrite)
 
     if not outputs:
-        click.echo("\n".join(found.table.pformat(max_lines=-1, max_width=-1)))
+        click.echo(_listing(found.table))
     nebulae = int((found.table["kind"] == "nebula").sum())
     written = ", ".join(str(path) for path in (*outputs, segmentation) if path)
     summary = f"Found {nebulae} resolved and {len(found) - nebulae} unresolved."
@@ -154,6 +154,22 @@ def protect_inputs(outputs: list[Path | None], inputs: list[Any], overwrite: boo
             raise click.UsageError(f"{path} is an input, or is named twice. Choose another name.")
         check_output(path, overwrite=overwrite)
         used.add(resolved)
+
+
+def _listing(table: Any) -> str:
+    """Return the columns that fit a terminal, rounded for reading."""
+    formats = dict.fromkeys(("id", "kind", "coord"))
+    formats |= dict.fromkeys(
+        ("x", "y", "diameter" if "coord" in table.colnames else "diameter_pix"), ".1f"
+    )
+    formats |= {"score": ".2f", "flux": ".3g", "flux_err": ".2g", "magnitude": ".2f"}
+    formats |= dict.fromkeys(("flags", "match_status", "match_name"))
+    table = table[[name for name in formats if name in table.colnames]]
+    if "coord" in table.colnames:
+        table["coord"] = table["coord"].to_string("hmsdms", sep=":", precision=1)
+    for name in table.colnames:
+        table[name].info.format = formats[name]
+    return "\n".join(table.pformat(max_lines=-1, max_width=-1))
 
 
 def _search(

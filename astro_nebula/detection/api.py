@@ -136,7 +136,8 @@ def _warn_if_swapped(pair: Pair) -> None:
     if looks_swapped(pair.halpha, pair.r, pair.mask, pair.levels):
         warnings.warn(
             f"The bands look swapped: there is extended light in the r frame ({pair.names[1]}) "
-            f"that the Hα frame ({pair.names[0]}) lacks. Give the Hα frame first.",
+            f"that the Hα frame ({pair.names[0]}) lacks. Give the Hα frame first. If you did, "
+            "r may hold a trail or a ghost.",
             NebulaWarning,
             stacklevel=3,
         )

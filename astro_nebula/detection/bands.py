@@ -45,11 +45,16 @@ def looks_swapped(
     sample = bands[:, :: bands.shape[1] // 64 + 1, :: bands.shape[2] // 64 + 1]
     bands -= medians(sample)
     noise = spreads(sample[:1] - sample[1:])
-    alone = (bands > 4 * noise) & (bands > 4 * bands[::-1])
-    # The ghosts and halos of bright stars also differ between the bands.
-    glare = (bands > _GLARE * noise).all(0) & (bands < 4 * bands[::-1]).all(0)
+    alone = (bands > 6 * noise) & (bands > 4 * np.abs(bands[::-1]))
+    alone = alone[:, :-2] & alone[:, 1:-1] & alone[:, 2:]  # Keep what fills 3 × 3 blocks.
+    alone = alone[..., :-2] & alone[..., 1:-1] & alone[..., 2:]
     if not alone[1].any():
         return False
-    alone &= ~ndimage.maximum_filter(glare, 2 * _GHOST_REACH // binning + 1)
-    in_halpha, in_r = ndimage.minimum_filter(alone, 3, axes=(1, 2)).sum((1, 2))
-    return bool(in_r >= 3 + 10 * in_halpha)
+    # The ghosts and halos of bright stars also differ between the bands.
+    glare = (bands > _GLARE * noise).all(0) & (bands < 4 * bands[::-1]).all(0)
+    alone[1] &= ~ndimage.maximum_filter(glare, 2 * _GHOST_REACH // binning + 1)[1:-1, 1:-1]
+    labels, _ = ndimage.label(alone[1])
+    patches = (labels[box] == n for n, box in enumerate(ndimage.find_objects(labels), 1))
+    # Trails and bad columns are thin, and moving objects are small.
+    areas = [patch.sum() for patch in patches if patch.sum() > max(patch.shape) ** 2 / 4]
+    return bool(max(areas, default=0) >= 8 + 10 * alone[0].sum())

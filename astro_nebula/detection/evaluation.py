@@ -122,7 +122,10 @@ def evaluate(
     one_each = isinstance(truth, list) and bool(truth) and not hasattr(truth[0], "visual")
     sources = iter(truth) if one_each else repeat(load_truth(truth))
     mismatch = InputError("Give one list of known nebulae, or one for each pair of frames.")
-    claims, known, misses, false = [], [], [], []
+    claims: list[QTable] = []
+    known: list[QTable] = []
+    misses: list[Cutout] = []
+    false: list[tuple[float, Cutout]] = []
     for frame, result in enumerate(results):
         if (source := next(sources, None)) is None:
             raise mismatch
@@ -137,7 +140,7 @@ def evaluate(
         false = sorted(false, key=lambda entry: -entry[0])[:_SHEET_LENGTH]
     if one_each and next(sources, None) is not None:
         raise mismatch
-    if not sum(map(len, known)):
+    if not any(len(table) for table in known):
         raise InputError(
             "No known nebula with a diameter lies on the frames, so there is nothing to score. "
             "Give regions, or a table with positions and a diameter or MajDiam column."

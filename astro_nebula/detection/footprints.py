@@ -1,5 +1,7 @@
 """The shape of a candidate: on the pixel grid, as an ellipse and as an outline."""
 
+from typing import Any
+
 import numpy as np
 from numpy.typing import NDArray
 
@@ -40,7 +42,10 @@ def outline(candidate: Candidate) -> NDArray[np.float64]:
     from scipy.spatial import ConvexHull
 
     footprint = ndimage.binary_fill_holes(_footprint(candidate))
-    pieces = contour_generator(z=np.pad(footprint, 1).astype(float)).lines(0.5)
+    pieces: Any = contour_generator(z=np.pad(footprint, 1).astype(float)).lines(0.5)
+    # Specks are dropped. Lobes that lie apart are joined by their convex hull.
+    longest = max(map(len, pieces))
+    pieces = [piece for piece in pieces if len(piece) > longest / 4]
     vertices = np.concatenate(pieces)
     vertices = vertices[:-1] if len(pieces) == 1 else vertices[ConvexHull(vertices).vertices]
     vertices = vertices[:: len(vertices) // 200 + 1]

@@ -1,6 +1,7 @@
 """Measure each candidate's shape, flux and flags, from stamps cut out of the pair."""
 
 from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -40,7 +41,7 @@ def measure(pair: Pair, candidates: Sequence[Candidate], leak: float) -> NDArray
     ellipses, fwhm = np.column_stack([rows["x"], rows["y"], shapes]), max(pair.levels.fwhm)
 
     is_point = np.array([candidate.kind == "point" for candidate in candidates])
-    for index in np.flatnonzero(~is_point):
+    for index in np.flatnonzero(~is_point).tolist():
         apertures = nebula_apertures(candidates[index], ellipses[index], ellipses, fwhm)
         _measure_stamps(pair, rows[index : index + 1], apertures, leak)
     for name in ("flux", "brightness"):
@@ -91,7 +92,8 @@ def _measure_stamps(pair: Pair, rows: NDArray[np.void], apertures: Apertures, le
 
     lost = block_mean(masked, binning)
     valid = lost < 0.5
-    bands = block_mean(bands, binning) / np.where(valid, 1 - lost, np.float32(np.nan))
+    bands = block_mean(bands, binning)
+    bands /= np.where(valid, 1 - lost, np.float32(np.nan))
     bands = pair.seeing_match.apply(bands, binning)
     line, continuum = photometry.line_image(bands, apertures, max(levels.fwhm) / binning, leak)
 
@@ -116,7 +118,11 @@ def _measure_stamps(pair: Pair, rows: NDArray[np.void], apertures: Apertures, le
 
 
 def _source_variance(
-    pair: Pair, window: tuple, halpha: Stack, sky: NDArray[np.bool_], binning: int
+    pair: Pair,
+    window: tuple[Any, Any, tuple[int, int]],
+    halpha: Stack,
+    sky: NDArray[np.bool_],
+    binning: int,
 ) -> Stack:
     """Return the variance of each binned pixel beyond that of the sky, in units of the noise."""
     noise = pair.levels.noise[0]
@@ -130,4 +136,4 @@ def _source_variance(
         variance = halpha * np.float32(min(1 / (gain * noise), 1))
     else:
         variance = np.zeros_like(halpha)
-    return np.nan_to_num(variance, posinf=0) / binning**2
+    return np.nan_to_num(variance, posinf=0) / np.float32(binning**2)

@@ -96,7 +96,7 @@ class Pair:
         return 1 * u.pix if self.pixel_scale is None else self.pixel_scale**2
 
     def cutouts(self, x: float, y: float, size: int) -> NDArray[np.float32]:
-        """Return Hα, r and their difference around a position, for display.
+        """Return Hα, r and their seeing-matched difference around a position, for display.
 
         Parameters
         ----------
@@ -114,8 +114,9 @@ class Pair:
         bands = self.levels.normalise(cut(self.halpha, *window, 0)[0], cut(self.r, *window, 0)[0])
         bands[:, cut(self.mask, *window, True)[0]] = np.nan
         step = size // 32 + 1
-        halpha, r = bands - np.nan_to_num(medians(bands[:, ::step, ::step]))
-        return np.array([halpha, r, halpha - r])
+        bands -= np.nan_to_num(medians(bands[:, ::step, ::step]))
+        halpha, r = self.seeing_match.apply(bands.copy())
+        return np.array([*bands, halpha - r])
 
 
 def load_pair(halpha: Any, r: Any = None, *, refine: bool = True) -> Pair:

@@ -41,7 +41,9 @@ def line_image(bands: Stack, apertures: Apertures, fwhm: float, leak: float) -> 
 
     # A bright nebula can bear a larger residue, and must not lose its own peaks to a wrong leak.
     residue = _RESIDUE * ndimage.uniform_filter(continuum, 3, axes=(1, 2))
-    excess = np.square(np.fmax(residue, 0)) / (np.square(noise) + np.square(0.3 * line))
+    residue = np.fmax(residue, 0)
+    bearable = 0.4 * np.fmax(line - 2 * residue, 0)
+    excess = np.square(residue) / (np.square(noise) + np.square(bearable))
     trust = 1 / (1 + np.square(np.fmin(excess, 1e6)))
     if apertures.stellar:
         trust = np.where(apertures.source, np.float32(1), trust)

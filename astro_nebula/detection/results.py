@@ -107,8 +107,9 @@ def build_table(
     pair: Pair, candidates: Sequence[Candidate], rows: NDArray[np.void], scale: FluxScale
 ) -> QTable:
     """Return the table of some candidates, from their `measuring.Measurements`."""
-    names = "x", "y", "semimajor", "semiminor", "theta"
-    ellipse = ellipse_columns(*(rows[name] for name in names), wcs=pair.wcs)
+    ellipse = ellipse_columns(
+        rows["x"], rows["y"], rows["semimajor"], rows["semiminor"], rows["theta"], pair.wcs
+    )
     columns: dict[str, Any] = {"id": np.arange(1, len(rows) + 1)}
     columns |= {name: ellipse.pop(name) for name in ("coord", "x", "y") if name in ellipse}
     if pair.pixel_scale is not None:

@@ -78,7 +78,7 @@ def _fit_kernel(
 ) -> tuple[NDArray[np.float64], float]:
     """Return the weights of the Gaussians that best turn one star into another, and the misfit."""
     images = [_blur(sharp, sigma[None], np.ones(1)) for sigma in sigmas]
-    rim = len(sharp) // 6  # The blur wraps around, so the rim is not to be trusted.
+    rim = len(sharp) // 6  # Light from outside the stamp would have been blurred into its rim.
     pixels = np.array([*images, broad], float)[:, rim:-rim, rim:-rim].reshape(len(images) + 1, -1)
     *basis, target = pixels - pixels.mean(1, keepdims=True)  # The skies need not agree.
     weights, miss = nnls(np.transpose(basis), target)
@@ -88,14 +88,17 @@ def _fit_kernel(
 def _blur(images: Stack, sigmas: NDArray[np.float64], weights: NDArray[np.float64]) -> Stack:
     """Convolve the last two axes with a sum of Gaussians."""
     height, width = images.shape[-2:]
-    shape = fft.next_fast_len(height, real=True), fft.next_fast_len(width, real=True)
+    # Without a margin, a bright star at one edge would appear at the other.
+    pad = int(np.ceil(3 * np.sqrt(weights @ sigmas**2)))
+    images = np.pad(images, [(0, 0)] * (images.ndim - 2) + [(pad, pad)] * 2, "edge")
+    shape = [fft.next_fast_len(length, real=True) for length in images.shape[-2:]]
     down, across = (
         np.exp(-2 * np.square(np.pi * np.outer(sigmas, frequencies)))
         for frequencies in (fft.fftfreq(shape[0]), fft.rfftfreq(shape[1]))
     )
     spectrum = fft.rfft2(images, shape)
     spectrum *= ((down.T * weights) @ across).astype(np.float32)
-    return fft.irfft2(spectrum, shape)[..., :height, :width]
+    return fft.irfft2(spectrum, shape)[..., pad : pad + height, pad : pad + width]
 
 
 def _typical_stars(halpha: Stack, r: Stack, mask: NDArray[np.bool_], levels: Levels) -> Stack:

@@ -1,5 +1,6 @@
 """Cut small pieces from frames, and take statistics of many pieces at once."""
 
+from functools import reduce
 from typing import Any
 
 import numpy as np
@@ -27,7 +28,8 @@ def block_mean(stamps: NDArray[Any], size: int) -> NDArray[np.float32]:
     rows, columns = (length // size * size for length in stamps.shape[-2:])
     stamps = stamps[..., :rows, :columns]
     bands = stamps.reshape(*stamps.shape[:-2], rows // size, size, columns).sum(-2, np.float32)
-    return sum(bands[..., start::size] for start in range(size)) / np.float32(size**2)
+    # Summing strided columns is far faster than reducing a short last axis.
+    return reduce(np.add, (bands[..., start::size] for start in range(size))) / size**2
 
 
 def medians(stamps: NDArray[np.float32]) -> NDArray[np.float32]:

@@ -97,7 +97,7 @@ def _allow_rotation(
         return np.fmin(np.linalg.norm(offsets - design @ correction.T, axis=1), _AGREEMENT)
 
     for _ in range(4):
-        linear = np.linalg.lstsq(design[agree], offsets[agree])[0].T
+        linear = np.linalg.lstsq(design[agree], offsets[agree])[0].T.astype(np.float64)
         agree = misses(linear) < _AGREEMENT
     better = agree.sum() >= 12 and np.median(misses(linear)) < 0.6 * np.median(misses(shift))
     return linear if better else shift

@@ -1,5 +1,6 @@
 """Place a list of known nebulae on a frame."""
 
+import math
 import os
 from pathlib import Path
 from typing import Any
@@ -122,18 +123,18 @@ def _box(region: Any) -> tuple[float, float, float] | None:
     """Return the centre and the longer side of a pixel region's box; None for a line or a label."""
     if hasattr(region, "vertices"):
         vertices = np.array(region.vertices.xy)
-        return *(vertices.min(1) + vertices.max(1)) / 2, np.ptp(vertices, axis=1).max()
+        x, y = (vertices.min(1) + vertices.max(1)) / 2
+        return x, y, np.ptp(vertices, axis=1).max()
     if (centre := _centre(region)) is None:
         return None
     if hasattr(region, "angle"):
-        sides = [
-            getattr(region, f"outer_{n}", 0) or getattr(region, n) for n in ("width", "height")
-        ]
-        cos, sin = abs(np.cos(region.angle).value), abs(np.sin(region.angle).value)
-        combine = np.hypot if "Ellipse" in type(region).__name__ else np.add
-        return *centre.xy, combine(*np.array([[cos, sin], [sin, cos]]) * np.c_[sides]).max()
+        width = getattr(region, "outer_width", 0) or region.width
+        height = getattr(region, "outer_height", 0) or region.height
+        turn = np.array([abs(f(region.angle.to_value(u.rad))) for f in (math.cos, math.sin)])
+        combine: Any = np.hypot if "Ellipse" in type(region).__name__ else np.add
+        return centre.x, centre.y, combine(width * turn, height * turn[::-1]).max()
     # A point region has no radius, and marks an unresolved object.
-    return *centre.xy, 2 * getattr(region, "radius", getattr(region, "outer_radius", 0))
+    return centre.x, centre.y, 2 * getattr(region, "radius", getattr(region, "outer_radius", 0))
 
 
 def _to_pixels(coords: SkyCoord, pair: Pair) -> NDArray[np.float64]:

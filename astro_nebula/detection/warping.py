@@ -74,7 +74,7 @@ class PixelMap:
             source = functional.avg_pool2d(source, binning)
             extent -= extent % binning
         # grid_sample puts the image's outer edges at -1 and 1.
-        nodes = torch.from_numpy((2 * np.dstack(self.nodes) + 1) / extent - 1).float()
+        nodes = torch.from_numpy((2 * np.stack([*self.nodes], axis=2) + 1) / extent - 1).float()
 
         height, width = self.shape
         result = np.empty(self.shape, np.float32)
@@ -96,8 +96,8 @@ class PixelMap:
         if reached.start == reached.stop:
             return
         across = across[:, reached]
-        # One batch entry for each row of cells, since grid_sample's threads split the batch.
         grid = torch.lerp(across[:-1, None], across[1:, None], fractions[:, None, None])
+        grid = grid.view(-1, 4, *grid.shape[2:])  # grid_sample's threads split only the batch.
         sampled = functional.grid_sample(
             source.expand(len(grid), -1, -1, -1), grid, padding_mode="border", align_corners=False
         )[:, 0]

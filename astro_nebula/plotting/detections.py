@@ -147,7 +147,11 @@ def _draw_sheet(figure: Any, cutouts: Sequence[Cutout], rows: int, columns: int)
         side = cutout.images.shape[-1]
         # All three share the emission's scale, so that what is missing from r is plain to see.
         middle = np.nan_to_num(cutout.images[2, side // 4 : -side // 4, side // 4 : -side // 4])
-        images = _stretch(cutout.images, max(1.5 * np.percentile(middle, 99.5), 7))
+        # In a crowded field the median lies well above the sky.
+        sky = np.percentile(np.nan_to_num(cutout.images), 10, axis=(1, 2), keepdims=True) + 2
+        images = _stretch(
+            cutout.images - np.minimum(sky, 0), max(1.5 * float(np.percentile(middle, 99.5)), 7)
+        )
         pitch = 1.03 * side
         for number, (image, name) in enumerate(zip(images, ("Hα", "r", "Hα − r"), strict=True)):
             left = number * pitch - 0.5

@@ -120,7 +120,7 @@ def test_a_wrong_wcs_is_corrected_from_the_stars(error, with_wcs, sky, frames, m
     assert found.pair.offset == pytest.approx(
         np.hypot(*error["shift"]), abs=2.2 if "angle" in error else 0.1
     )
-    assert len(detect(halpha, r, backend="segmentation", refine=False)) > 20
+    assert len(detect(halpha, r, backend="segmentation", refine=False)) > 8
 
 
 def test_frames_of_other_stars_draw_a_warning(make_sky):

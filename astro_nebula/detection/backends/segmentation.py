@@ -1,6 +1,7 @@
 """The classical baseline: segment the difference image with photutils."""
 
 import warnings
+from collections.abc import Iterator
 from dataclasses import replace
 from itertools import pairwise, product
 
@@ -11,22 +12,28 @@ from photutils.background import Background2D
 from photutils.segmentation import detect_sources
 from photutils.utils.exceptions import NoDetectionsWarning
 from scipy import ndimage
+from scipy.special import expit
 
 from astro_nebula.detection.levels import Levels
 from astro_nebula.detection.protocol import Candidate
 from astro_nebula.detection.seeing import FWHM_PER_SIGMA, SeeingMatch
 from astro_nebula.exceptions import InputError
 
-_STELLAR_EXCESS = 0.35  # Few stars are brighter than this in Hα, relative to their continuum.
+Image, Mask = NDArray[np.float32], NDArray[np.bool_]
+
 _WINDOW, _OVERLAP = 4200, 256  # Pixels. Windows bound the memory that a mosaic takes.
-_EVEN_ODDS = 10  # The significance that scores 0.5.
+_STELLAR_EXCESS = 0.35  # Few stars are brighter than this in Hα, relative to their continuum.
 _POINT_WIDTHS = 2.7  # A star's 10% isophote is less than this many seeing widths across.
+# Each of these halves the score: a significance, the line's share of the light, and the share of
+# its square box that a shape fills.
+_EVEN_SIGNIFICANCE, _EVEN_SHARE, _EVEN_FILL = 10, 0.55, 0.15
 
 
 class SegmentationDetector:
     """Threshold the star-scaled Hα − r image with photutils. It needs no weights.
 
-    The score ranks objects by the significance of their excess. It is not a probability.
+    The score rises with the significance of an object's excess, with that excess's share of its
+    light, and with its compactness. It is not a probability.
 
     Parameters
     ----------
@@ -44,14 +51,7 @@ class SegmentationDetector:
             raise InputError("n_sigma must be positive, and box_size at least 8 pixels.")
         self.n_sigma, self.box_size = n_sigma, box_size
 
-    def find(
-        self,
-        halpha: NDArray[np.float32],
-        r: NDArray[np.float32],
-        mask: NDArray[np.bool_],
-        *,
-        threshold: float,
-    ) -> list[Candidate]:
+    def find(self, halpha: Image, r: Image, mask: Mask, *, threshold: float) -> list[Candidate]:
         """Return the segments whose score reaches `threshold`; see `Detector.find`."""
         candidates = []
         for (rows, own_rows), (columns, own_columns) in product(*map(_windows, mask.shape)):
@@ -61,55 +61,42 @@ class SegmentationDetector:
             for found in self._search(halpha[window], r[window], mask[window], threshold):
                 box = np.add(found.box, [columns.start, rows.start] * 2)
                 x, y = (box[:2] + box[2:]) / 2
-                if round(x) in own_columns and round(y) in own_rows:
-                    candidates.append(replace(found, box=tuple(box)))
+                if found.score >= threshold and round(x) in own_columns and round(y) in own_rows:
+                    candidates.append(replace(found, box=tuple(box.tolist())))
         return candidates
 
-    def _search(
-        self,
-        halpha: NDArray[np.float32],
-        r: NDArray[np.float32],
-        mask: NDArray[np.bool_],
-        threshold: float,
-    ) -> list[Candidate]:
+    def _search(self, halpha: Image, r: Image, mask: Mask, threshold: float) -> Iterator[Candidate]:
         levels = Levels.measure(halpha, r, mask)
-        fwhm = max(levels.fwhm)
         bands = levels.normalise(halpha, r)
         bands[:, mask] = 0
-        difference, continuum = SeeingMatch.measure(halpha, r, mask, levels).apply(bands)
-        difference -= continuum
-        difference -= self._background(difference, mask)
-        difference[mask] = 0
+        line, stars = SeeingMatch.measure(halpha, r, mask, levels).apply(bands)
+        line -= stars
+        self._flatten(line, mask)
+        np.fmax(stars, 0, out=stars)
 
+        fwhm = max(levels.fwhm)
         sigma = max(1.5, fwhm / FWHM_PER_SIGMA)
-        smooth = ndimage.gaussian_filter(difference, sigma, truncate=3)
-        noise = max(float(mad_std(smooth[~mask][:: mask.size // 100_003 + 1])), 1e-3)
-        # What a star of unusual colour could leave does not count.
-        allowance = _STELLAR_EXCESS * ndimage.gaussian_filter(continuum, sigma, truncate=3)
-        excess = (smooth - np.fmax(allowance, 0)) / noise
-        beam = 4 * np.pi * sigma**2
-        with warnings.catch_warnings():
-            warnings.simplefilter("ignore", NoDetectionsWarning)
+        excess, beam = _excess(line, stars, mask, sigma), 4 * np.pi * sigma**2
+        with warnings.catch_warnings(action="ignore", category=NoDetectionsWarning):
             segments = detect_sources(excess, self.n_sigma, int(beam / 2))
         if segments is None:
-            return []
-
-        candidates = []
+            return
         for label, window in zip(segments.labels, segments.slices, strict=True):
             segment = segments.data[window] == label
             significance = excess[window][segment].sum() / np.sqrt(beam * segment.sum())
-            score = float(significance**2 / (significance**2 + _EVEN_ODDS**2))
+            score = significance**2 / (significance**2 + _EVEN_SIGNIFICANCE**2)
             if score >= threshold:
-                line = difference[window] - np.fmax(_STELLAR_EXCESS * continuum[window], 0)
-                candidates.append(_describe(line, segment, window, score, fwhm))
-        return candidates
+                yield _describe(line[window], stars[window], segment, window, score, fwhm)
 
-    def _background(
-        self, difference: NDArray[np.float32], mask: NDArray[np.bool_]
-    ) -> NDArray[np.float32] | float:
-        if min(difference.shape) < 3 * self.box_size or mask.mean() > 0.9:
-            return float(np.median(difference[~mask]))
-        return Background2D(difference, self.box_size, mask=mask, exclude_percentile=95).background
+    def _flatten(self, line: Image, mask: Mask) -> None:
+        """Subtract the background, and the bad rows and columns, in place."""
+        if min(line.shape) < 3 * self.box_size or mask.mean() > 0.9:
+            line -= np.median(line[~mask])
+            return
+        line -= Background2D(line, self.box_size, mask=mask, exclude_percentile=95).background
+        line[mask] = 0
+        for lines in (line, line.T):
+            lines -= np.median(lines[:, ::4], axis=1, keepdims=True)
 
 
 def _windows(length: int) -> list[tuple[slice, range]]:
@@ -118,21 +105,41 @@ def _windows(length: int) -> list[tuple[slice, range]]:
     return [(slice(max(a - _OVERLAP, 0), b + _OVERLAP), range(a, b)) for a, b in pairwise(edges)]
 
 
+def _excess(line: Image, stars: Image, mask: Mask, sigma: float) -> Image:
+    """Return the smoothed line over its noise, less what a star of unusual colour could leave."""
+    residue = _STELLAR_EXCESS * np.fmax(stars - 0.3 * np.fmax(line, 0), 0)
+    weight = ~mask / (1 + np.square(np.fmin(residue, 1e6)))
+    light, coverage = (
+        ndimage.gaussian_filter(image, sigma, truncate=3)
+        for image in (weight * (line - residue), weight)
+    )
+    smooth = light / (coverage + 0.05)
+    sample = smooth[~mask][:: mask.size // 100_003 + 1]
+    return (smooth - np.median(sample)) / max(float(mad_std(sample)), 1e-3)
+
+
 def _describe(
-    line: NDArray[np.float32],
-    segment: NDArray[np.bool_],
-    window: tuple[slice, slice],
-    score: float,
-    fwhm: float,
+    line: Image, stars: Image, segment: Mask, window: tuple[slice, slice], score: float, fwhm: float
 ) -> Candidate:
     """Return a segment as a candidate, cut down to its 10% isophote."""
-    light = ndimage.gaussian_filter(line, 0.7) * segment
+    sigma = max(0.7, np.sqrt(segment.sum()) / 40)
+    starless = ndimage.gaussian_filter(stars, 1) < 2 + 0.4 * np.fmax(line, 0)
+    coverage = ndimage.gaussian_filter(starless.astype(np.float32), sigma)
+    light = ndimage.gaussian_filter(line * starless, sigma) / np.fmax(coverage, 0.3) * segment
     peak = np.percentile(light[light >= 0.3 * light.max()], 90) if light.max() > 0 else 0
-    inside = segment & (light >= 0.1 * peak)
+    pieces, count = ndimage.label(segment & (light >= 0.1 * peak))
+    fluxes = ndimage.sum_labels(light, pieces, np.arange(1, count + 1))
+    inside = np.r_[False, fluxes > 0.1 * fluxes.max(initial=0)][pieces]
     inside = inside if inside.any() else segment
+
     [(rows, columns)] = ndimage.find_objects(inside.astype(np.int8))
     left, bottom = window[1].start - 0.5, window[0].start - 0.5
     box = left + columns.start, bottom + rows.start, left + columns.stop, bottom + rows.stop
     footprint = inside[rows, columns]
     is_point = max(footprint.shape) < _POINT_WIDTHS * np.hypot(fwhm, 0.7 * FWHM_PER_SIGMA)
-    return Candidate(box, "point" if is_point else "nebula", score, footprint)
+
+    # A red star's excess is a small share of its light, and a spike or a trail is thin.
+    share = np.median(line[segment] / np.fmax(line + stars, 1e-3)[segment])
+    fill = footprint.sum() / max(footprint.shape) ** 2
+    score *= expit((share - _EVEN_SHARE) / 0.08) * min(1, fill / (2 * _EVEN_FILL))
+    return Candidate(box, "point" if is_point else "nebula", float(score), footprint)
