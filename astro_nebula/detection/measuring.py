@@ -24,7 +24,6 @@ Measurements = np.dtype([*((name, float) for name in _FLOATS.split()), ("flags",
 """One candidate's record. Lengths are in pixels, and fluxes in the Hα frame's unit."""
 
 _BATCH_PIXELS = 2**17  # A batch of stamps stays in the processor's cache.
-_COLOUR_SCATTER = 0.05  # How well the scaled r predicts a star's continuum in Hα.
 _APERTURE_ERROR = 0.015  # How well a nebula's aperture holds its light, and no other.
 
 
@@ -103,13 +102,14 @@ def _measure_stamps(pair: Pair, rows: NDArray[np.void], apertures: Apertures, le
     sky = apertures.sky & valid
     sky_variance = np.fmax(photometry.sky_variance(line, valid, apertures), floor)
     variance = sky_variance[:, None, None] + _source_variance(pair, window, bands[0], sky, binning)
+    unevenness = photometry.unevenness(line, sky, sky_variance)
     for name, area in (("flux", apertures.source), ("brightness", apertures.isophote)):
         area = area & in_frame[:, ::binning, ::binning]
         count = np.fmax(area.sum((1, 2)), 1)
         total_variance = (
             np.fmax((variance * area).sum((1, 2), float), 0)
-            + sky_variance * count**2 / np.fmax(sky.sum((1, 2)), 1)
-            + np.square(_COLOUR_SCATTER * (continuum * area).sum((1, 2), float))
+            + (sky_variance / np.fmax(sky.sum((1, 2)), 1) + unevenness) * count**2
+            + np.square(pair.seeing_match.scatter * (continuum * area).sum((1, 2), float))
         )
         scale = levels.noise[0] * (binning**2 if name == "flux" else 1 / count)
         rows[name] = (line * area).sum((1, 2), float) * scale

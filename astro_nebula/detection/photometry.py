@@ -14,6 +14,7 @@ from astro_nebula.detection.apertures import Apertures
 from astro_nebula.detection.seeing import FWHM_PER_SIGMA
 from astro_nebula.detection.stamps import Stack, block_mean, medians, spreads
 
+_SECTORS = 6
 _RESIDUE = 0.2  # The share of a star's light that may be left in a pixel of the difference.
 
 
@@ -60,6 +61,23 @@ def sky_variance(line: Stack, valid: NDArray[np.bool_], apertures: Apertures) ->
     from_blocks = spreads(blocks).ravel() * apertures.block
     enough = np.isfinite(blocks).sum((1, 2)) >= 8
     return np.square(np.fmax(np.where(enough, from_blocks, 0), spreads(sky).ravel()))
+
+
+def unevenness(line: Stack, sky: NDArray[np.bool_], pixel_variance: Stack) -> NDArray[np.float64]:
+    """Return the variance of the background from place to place, beyond what noise explains.
+
+    Diffuse gas and the halos of stars vary over the whole aperture, which blocks cannot show. Each
+    sector of the annulus is joined to the one opposite, since a plain gradient does no harm.
+    """
+    y, x = np.indices(line.shape[1:]).reshape(2, -1) - line.shape[-1] // 2
+    sector = (np.arctan2(y, x) / np.pi * _SECTORS).astype(np.float32) // 1 % _SECTORS
+    members = (sector[:, None] == np.arange(_SECTORS)).astype(np.float32)
+    sums, counts = (a.reshape(len(line), -1) @ members for a in (line * sky, sky.astype("f4")))
+    used = counts > 4
+    number, counts = np.fmax(used.sum(1, keepdims=True), 2), np.fmax(counts, 1)
+    levels = used * sums / counts
+    scatter = np.square(used * (levels - levels.sum(1, keepdims=True) / number)) / (number - 1)
+    return np.fmax((scatter - used * pixel_variance[:, None] / counts / number).sum(1), 0)
 
 
 def centroids(line: Stack, start: NDArray[np.float64], fwhm: float) -> NDArray[np.float64]:

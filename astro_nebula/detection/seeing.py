@@ -37,6 +37,8 @@ class SeeingMatch:
         A further factor on the normalised r, which makes the stars' whole fluxes equal.
     star : numpy.ndarray or None
         The image of a typical star in Hα, if there were enough.
+    scatter : float
+        How well r predicts one star's light in Hα, as a share of it.
     """
 
     sharper: int
@@ -44,11 +46,12 @@ class SeeingMatch:
     weights: NDArray[np.float64]
     gain: float = 1.0
     star: Stack | None = None
+    scatter: float = 0.15
 
     @classmethod
     def measure(cls, halpha: Stack, r: Stack, mask: NDArray[np.bool_], levels: Levels) -> Self:
         """Fit the stars of two aligned frames. With too few, assume that they are Gaussian."""
-        stars = _typical_stars(halpha, r, mask, levels)
+        stars, scatter = _typical_stars(halpha, r, mask, levels)
         if stars.shape[1] >= _FEWEST_STARS:
             stack, sigmas = stars.mean(1), _WIDTHS * max(levels.fwhm)
             fits = [_fit_kernel(stack[band], stack[1 - band], sigmas) for band in (0, 1)]
@@ -56,7 +59,8 @@ class SeeingMatch:
             weights = fits[sharper][0]
             if 0.5 < (total := weights.sum()) < 2:
                 gain = total if sharper else 1 / total
-                return cls(sharper, sigmas, weights / total, gain, np.median(stars[0], axis=0))
+                star = np.median(stars[0], axis=0)
+                return cls(sharper, sigmas, weights / total, gain, star, scatter)
         sigma = np.sqrt(abs(np.diff(np.square(levels.fwhm)))) / FWHM_PER_SIGMA
         return cls(int(np.argmin(levels.fwhm)), sigma, np.ones(1))
 
@@ -101,8 +105,10 @@ def _blur(images: Stack, sigmas: NDArray[np.float64], weights: NDArray[np.float6
     return fft.irfft2(spectrum, shape)[..., pad : pad + height, pad : pad + width]
 
 
-def _typical_stars(halpha: Stack, r: Stack, mask: NDArray[np.bool_], levels: Levels) -> Stack:
-    """Return (band, star, y, x) stamps, scaled alike, of stars of usual colour and shape."""
+def _typical_stars(
+    halpha: Stack, r: Stack, mask: NDArray[np.bool_], levels: Levels
+) -> tuple[Stack, float]:
+    """Return (band, star, y, x) stamps of usual stars, scaled alike, and the spread of colour."""
     fwhm = max(levels.fwhm)
     half = int(_STAMP_WIDTHS * fwhm) + 2
     x, y = find_stars(halpha)
@@ -120,8 +126,8 @@ def _typical_stars(halpha: Stack, r: Stack, mask: NDArray[np.bool_], levels: Lev
     usable &= (flux[0] < 2 * flux[1]) & (flux[1] < 2 * flux[0])
     stars, core, flux = stars[:, usable], core[:, usable], flux[:, usable]
     if usable.sum() < _FEWEST_STARS:
-        return stars
+        return stars, np.nan
     # Emitters and a nebula's knots differ in colour; galaxies and saturated stars, in shape.
     traits = np.log([flux[0] / flux[1], *(core / flux)])[:, None]
     typical = (abs(traits - medians(traits)) < 2.5 * spreads(traits) + 0.02).all((0, 1))
-    return (stars / flux.sum(0)[:, None, None])[:, typical]
+    return (stars / flux.sum(0)[:, None, None])[:, typical], float(spreads(traits).flat[0])
