@@ -12,6 +12,7 @@ from astro_nebula.detection.network.roi_heads import CROP, Verdicts, align
 from astro_nebula.detection.simulate.draws import Draws
 from astro_nebula.detection.tiles import EMPTY, IGNORED, Tiles
 
+NEAR_MISS = 0.25  # the IoU from which a box is on an object, though not right until 0.5
 PROPOSALS = 12  # a tile; most are the first stage's worst mistakes, which the second must learn
 JITTERED = 4  # true boxes a tile, so that the heads learn before the proposals are any good
 JITTERED_WEIGHT = 0.3  # their class counts for less: a search is not told where to look
@@ -60,10 +61,14 @@ def roi_losses(
     overlap = boxes.square_iou(rois[:, :, None], tiles.boxes[:, None])
     best, slot = (overlap * (tiles.kinds[:, None] > EMPTY)).max(2)
     truth = tiles.boxes.take_along_dim(slot[..., None], 1)
-    # The class answers the user's question: is the box that comes out right?
-    right = (best > 0.2) & (boxes.square_iou(verdicts.boxes.view_as(rois), truth) >= 0.5)
-    kinds = tiles.kinds.gather(1, slot).where(right, EMPTY)
-    weight = (right | ((overlap * (tiles.kinds[:, None] == IGNORED)).amax(2) < 0.25)).float()
+    # The class is that of the box that comes out. A real object of doubtful size is no false alarm,
+    # so a near miss teaches nothing: the score stays a measure of being real.
+    fit = boxes.square_iou(verdicts.boxes.view_as(rois), truth) * (best > 0.2)
+    kinds = tiles.kinds.gather(1, slot).where(fit >= 0.5, EMPTY)
+    unclear = (fit > NEAR_MISS) | (
+        (overlap * (tiles.kinds[:, None] == IGNORED)).amax(2) > NEAR_MISS
+    )
+    weight = ((fit >= 0.5) | ~unclear).float()
     weight[:, PROPOSALS:] *= JITTERED_WEIGHT
     errors = F.cross_entropy(verdicts.logits, kinds.flatten(), reduction="none").view_as(weight)
 

@@ -9,15 +9,16 @@ from astro_nebula.detection.network import boxes
 from astro_nebula.detection.network.model import MaskRCNN, Objects
 from astro_nebula.detection.tiles import EMPTY, IGNORED, NEBULA, POINT, Tiles
 from astro_nebula.detection.training.loop import prepared
+from astro_nebula.detection.training.losses import NEAR_MISS
 
 
 def outcomes(model: MaskRCNN, tiles: Tiles) -> tuple[Objects, Tensor]:
-    """Search tiles; return the detections that can be judged, and which of them are right."""
+    """Search tiles; return the detections that can be judged, and which of them are real."""
     found = merge(model.find(prepared(model, tiles)))
     overlap = boxes.square_iou(found.boxes[:, None], tiles.boxes[found.image])
     kinds = tiles.kinds[found.image]
-    right = ((overlap >= 0.5) & (kinds > EMPTY)).any(1)
-    fair = right | ~((overlap >= 0.25) & (kinds == IGNORED)).any(1)
+    right = ((overlap > NEAR_MISS) & (kinds > EMPTY)).any(1)
+    fair = right | ~((overlap > NEAR_MISS) & (kinds == IGNORED)).any(1)
     return found.take(fair), right[fair]
 
 
