@@ -48,9 +48,9 @@ def main(problem_path, result_path, members, epochs):
             encoder=Sequential(hidden_layers()),
             task=Sequential([output_layer(3, "softmax")]),
             discriminator=Sequential([*hidden_layers(), output_layer(1, "sigmoid")]),
-            lambda_=1.0,
+            lambda_=float(problem["strength"]),
             loss="categorical_crossentropy",
-            optimizer=tf.keras.optimizers.legacy.Adam(1e-4),
+            optimizer=tf.keras.optimizers.legacy.Adam(float(problem["rate"])),
             random_state=member,
         )
         clock = EpochClock()

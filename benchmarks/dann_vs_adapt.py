@@ -2,11 +2,13 @@
 
     python -m venv adapt-env
     adapt-env/bin/pip install adapt==0.4.5 "tensorflow==2.15.*" "scikit-learn<1.6" "scikeras<0.13"
-    python benchmarks/dann_vs_adapt.py adapt-env/bin/python [--members 20] [--epochs 30]
+    python benchmarks/dann_vs_adapt.py adapt-env/bin/python [--members 20] [--epochs 10]
 
-Both train for a fixed number of epochs on 11,088 source and 15,652 target rows. The random numbers
-differ, so agreement is judged against that between two of our own runs, and against a control
-without adaptation (λ = 0). ADAPT trains its members one by one; its time is scaled to 20.
+Both train for a fixed number of epochs on 11,088 source and 15,652 target rows, the target shifted
+and in the paper's class shares. λ and the learning rate are far above the paper's, so that the
+adversary has an effect within a short run. The random numbers differ, so agreement is judged
+against that between two of our own runs, and against a control without the adversary (λ = 0).
+ADAPT trains its members one by one; its time is scaled to 20.
 """
 
 import argparse
@@ -18,15 +20,24 @@ from pathlib import Path
 import numpy as np
 
 from astro_nebula.classification.grids import load_grids
-from astro_nebula.classification.training import noisy_ratios, paper_sets, train_ensemble
+from astro_nebula.classification.training import Labelled, noisy_ratios, paper_sets, train_ensemble
 
+SHARES = 0.805, 0.015, 0.18
+STRENGTH, LEARNING_RATE = 50.0, 1e-3
 SHIFT = np.array([-0.2, 0.3, 0.4, 0.4, 0.6], np.float32)
 
 
 def run_adapt(python, source, target, members, epochs):
     with tempfile.TemporaryDirectory() as folder:
         problem, result = Path(folder, "problem.npz"), Path(folder, "result.npz")
-        np.savez(problem, source=source.x, labels=source.y, target=target.x)
+        np.savez(
+            problem,
+            source=source.x,
+            labels=source.y,
+            target=target.x,
+            rate=LEARNING_RATE,
+            strength=STRENGTH,
+        )
         peer = Path(__file__).with_name("adapt_peer.py")
         subprocess.run([python, peer, problem, result, str(members), str(epochs)], check=True)
         return dict(np.load(result))
@@ -36,15 +47,24 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("python", help="the interpreter that has ADAPT")
     parser.add_argument("--members", type=int, default=20, help="how many ADAPT trains")
-    parser.add_argument("--epochs", type=int, default=30)
+    parser.add_argument("--epochs", type=int, default=10)
     args = parser.parse_args()
     grids = load_grids()
     source = paper_sets(grids)[0]
-    target = noisy_ratios(grids, 0.025, size=15_652, seed=1)
-    target.x[:] += SHIFT
+    x, y = noisy_ratios(grids, 0.025, size=45_000, seed=1)
+    rows = np.random.default_rng(0).choice(len(y), 15_652, p=np.take(SHARES, y) / 15_000)
+    target = Labelled(x[rows] + SHIFT, y[rows])
 
-    def ours(**options):
-        ensemble = train_ensemble(source, None, target.x, max_epochs=args.epochs, **options)
+    def ours(strength=STRENGTH, seed=0):
+        ensemble = train_ensemble(
+            source,
+            None,
+            target.x,
+            max_epochs=args.epochs,
+            learning_rate=LEARNING_RATE,
+            strength=strength,
+            seed=seed,
+        )
         return ensemble.member_probabilities(target.x)
 
     adapt = run_adapt(args.python, source, target, args.members, args.epochs)

@@ -1,6 +1,7 @@
 """The ``dann`` backend."""
 
 from collections.abc import Mapping
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -24,7 +25,7 @@ _TARGET_ROWS = 16_384  # A longer table is adapted to through a sample of this s
 _SOURCE_ROWS = 19_200
 _FULL_STRENGTH_ROWS = 1000  # Fewer rows say too little of their distribution to be matched.
 # How far the priors move towards the table's own shares. Going all the way loses the rare class.
-_LEAN = 0.25
+_LEAN = 0.1
 
 
 class DANNClassifier:
@@ -64,8 +65,11 @@ class DANNClassifier:
                 "`safe` must be true or false, `strength` a number and `seed` a whole number, "
                 "neither of them negative."
             )
-        self.grids = grids if isinstance(grids, Grids) else load_grids(grids)
-        check_paper_lines(self.grids)
+        grids = grids if isinstance(grids, Grids) else load_grids(grids)
+        check_paper_lines(grids)
+        # Half the weight is spread evenly, to reach tables of objects that are rare in nature.
+        natural = grids.weight / np.bincount(grids.label, grids.weight)[grids.label]
+        self.grids = replace(grids, weight=natural + 1 / np.bincount(grids.label)[grids.label])
         self.classes = self.grids.classes
         self.safe, self.strength, self.seed, self.progress = safe, strength, int(seed), progress
 
