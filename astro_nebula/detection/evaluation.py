@@ -110,7 +110,7 @@ def evaluate(
     truth : path, regions.Regions, Table, or a list of them
         What `read_truth` takes: one for all the frames, or a list with one for each.
     threshold : float, optional
-        The score at which to count precision and recall.
+        The score at which to count precision and recall, or the search's own if that is higher.
 
     Returns
     -------
@@ -129,6 +129,7 @@ def evaluate(
     for frame, result in enumerate(results):
         if (source := next(sources, None)) is None:
             raise mismatch
+        threshold = max(threshold, float(result.table.meta["threshold"]))
         claimed, nebulae = _match(result, read_truth(source, result.pair))
         for table, tables in ((claimed, claims), (nebulae, known)):
             table.add_column(np.full(len(table), frame), name="frame", index=0)

@@ -31,7 +31,8 @@ def read_truth(source: Any, pair: Pair) -> QTable:
     source : path, regions.Regions, Table or DataFrame
         A DS9 or CRTF file, or regions, with a circle, ellipse, box or polygon around each object.
         Or a table, such as a HASH export, with sky positions and ``diameter`` or ``MajDiam``, or
-        with ``x``, ``y`` and ``diameter_pix``. A ``kind`` column is kept.
+        with ``x``, ``y`` and ``diameter_pix``. A ``kind`` column that holds the words below
+        is kept.
     pair : Pair
         The frames.
 
@@ -47,8 +48,8 @@ def read_truth(source: Any, pair: Pair) -> QTable:
     x, y, size, kind = (_from_table if isinstance(source, QTable) else _from_regions)(source, pair)
     star = _POINT_WIDTHS * pair.levels.fwhm[0]
     by_size = np.where(np.isnan(size), "ignored", np.where(size <= star, "point", "nebula"))
-    kind = np.where((kind == "") | (np.isnan(size) & (kind == "nebula")), by_size, kind)
-    kind = np.where(np.isin(kind, ["nebula", "point"]), kind, "ignored")
+    stated = np.isin(kind, ["point", "ignored"]) | ((kind == "nebula") & np.isfinite(size))
+    kind = np.where(stated, kind, by_size)
     size = np.where(kind == "nebula", size, np.fmax(size, star))
 
     height, width = pair.shape
@@ -72,7 +73,7 @@ def load_truth(source: Any) -> QTable | list[Any]:
 def _from_table(table: QTable, pair: Pair) -> Columns:
     kind = np.strings.lower(as_text(table, find_column(table, "kind")))
     other = (hash_types(table) != "") & (catalogues.match_status(table) == "known object")
-    kind = np.where(other, "ignored", kind)
+    kind = np.where(other | (kind == "hidden"), "ignored", kind)  # The simulator's word for it.
     in_pixels = [find_column(table, names) for names in ("x", "y", "diameterpix diameter")]
     try:
         coords = catalogues.sky_positions(table)
@@ -141,7 +142,7 @@ def _to_pixels(coords: SkyCoord, pair: Pair) -> NDArray[np.float64]:
     """Return x and y, NaN for places so far off that the WCS might fold them onto the frame."""
     wcs = _require_wcs(pair)
     middle = wcs.pixel_to_world(pair.shape[1] / 2, pair.shape[0] / 2)
-    near = middle.separation(coords) < 0.6 * np.hypot(*pair.shape) * pair.pixel_scale
+    near = middle.separation(coords) / pair.pixel_scale < 0.6 * math.hypot(*pair.shape)
     pixels = np.full((2, len(coords)), np.nan)
     if near.any():
         pixels[:, near] = wcs.world_to_pixel(coords[near])

@@ -59,6 +59,11 @@ def test_a_worked_example(pair, fixed):
     assert list(result.false_detections["x"]) == [41, 160]
 
 
+def test_figures_are_not_claimed_below_the_search_s_threshold(pair, fixed):
+    found = detect(pair, backend=fixed([]), threshold=0.8)
+    assert evaluate(found, table_of((50, 50, 30))).threshold == 0.8
+
+
 def test_frames_are_matched_apart_and_ranked_together(pair, fixed):
     truths = [table_of((50, 50, 30)), table_of((150, 50, 30))]
     found = [detect(pair, backend=fixed([(50, 50, 30, "nebula", score)])) for score in (0.6, 0.9)]
@@ -123,6 +128,11 @@ def test_truth_from_regions_of_every_shape(pair, sky, tmp_path):
     assert_allclose(
         [list(row)[:3] for row in truth if row["kind"] == "nebula"], expected, atol=0.01
     )
+
+
+def test_a_kind_in_the_user_s_own_words_does_not_drop_the_row(pair):
+    rows = [(50, 50, 30, kind) for kind in ("PN", "Nebula", "point", "hidden")]
+    assert list(read_truth(table_of(*rows), pair)["kind"]) == ["nebula"] * 2 + ["point", "ignored"]
 
 
 def test_truth_that_cannot_be_placed_is_refused(frames, pair):

@@ -19,7 +19,8 @@ from astro_nebula.detection.protocol import Candidate
 from astro_nebula.detection.seeing import FWHM_PER_SIGMA, SeeingMatch
 from astro_nebula.exceptions import InputError
 
-Image, Mask = NDArray[np.float32], NDArray[np.bool_]
+Image = NDArray[np.float32]
+Mask = NDArray[np.bool_]
 
 _WINDOW, _OVERLAP = 4200, 256  # Pixels. Windows bound the memory that a mosaic takes.
 _STELLAR_EXCESS = 0.35  # Few stars are brighter than this in Hα, relative to their continuum.
