@@ -9,7 +9,7 @@ from astropy.table import Column, QTable
 
 from astro_nebula.classification.columns import LineData, extract_lines, read_spectra
 from astro_nebula.classification.flags import ClassifyFlag
-from astro_nebula.classification.lines import Flags, Floats, Mask, available_lines
+from astro_nebula.classification.lines import Flags, Floats, Mask, available_lines, select
 from astro_nebula.classification.luminosity import too_bright_for_pn
 from astro_nebula.classification.protocol import Classifier, Prediction, Spectra
 from astro_nebula.classification.spectra import DEFAULT_ERROR, prepare_spectra
@@ -19,6 +19,7 @@ from astro_nebula.provenance import provenance
 from astro_nebula.tables.line_columns import list_names
 
 UNKNOWN = "unknown"
+_BLOCK = 131_072  # rows at a time, where the backend allows it, to bound the memory
 _UNUSABLE = ClassifyFlag.MISSING_LINE | ClassifyFlag.NO_SIGNAL
 
 
@@ -80,16 +81,25 @@ def classify(
     _check_lines(table, lines, name, classifier)
     bright = None if distance is None else too_bright_for_pn(table, lines, distance, flux_unit)
 
-    spectra, flags = prepare_spectra(
-        lines.flux, lines.error, lines.limit, limit_sigma=limit_sigma, default_error=default_error
-    )
-    probabilities, settings = _predict(name, classifier, spectra, flags)
+    size = len(table)
+    probabilities = np.empty((len(classifier.classes), size), np.float32).T
+    ebv, flags = np.empty(size, np.float32), np.empty(size, np.int32)
+    settings: dict[str, Any] = {}
+    block = _BLOCK if classifier.independent_rows else max(size, 1)
+    for start in range(0, size, block):
+        rows = slice(start, start + block)
+        given = select(lines.flux, rows), select(lines.error, rows), select(lines.limit, rows)
+        spectra, flags[rows] = prepare_spectra(
+            *given, limit_sigma=limit_sigma, default_error=default_error
+        )
+        probabilities[rows], recorded = _predict(name, classifier, spectra, flags[rows])
+        ebv[rows], settings = spectra.ebv, settings | recorded
     if bright is not None and "PN" in classifier.classes:
         _rule_out(probabilities, classifier.classes.index("PN"), bright)
         flags |= ClassifyFlag.TOO_BRIGHT_FOR_PN.where(bright)
         settings["distance"] = distance if np.size(distance) == 1 else "one a row"
 
-    result = _add_answers(table, classifier.classes, probabilities, spectra.ebv, flags)
+    result = _add_answers(table, classifier.classes, probabilities, ebv, flags)
     settings |= {
         "classes": ", ".join(classifier.classes),
         "columns": ", ".join(f"{line}={column}" for line, column in lines.columns.items()),

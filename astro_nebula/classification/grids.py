@@ -11,7 +11,7 @@ from astropy.table import Table
 from numpy.typing import NDArray
 
 from astro_nebula.classification.columns import extract_lines, read_spectra
-from astro_nebula.classification.lines import CASE_B, LINES, SII_LOW_DENSITY_SHARE, Floats
+from astro_nebula.classification.lines import CASE_B, LINES, SII_LOW_DENSITY_SHARE, Floats, select
 from astro_nebula.classification.population import CLASSES, packaged_tables
 from astro_nebula.classification.shares import Shares, as_shares
 from astro_nebula.exceptions import InputError, NebulaWarning
@@ -49,7 +49,7 @@ class Grids:
         return len(self.label)
 
     def __getitem__(self, rows: Any) -> "Grids":
-        flux = {line: values[rows] for line, values in self.flux.items()}
+        flux = select(self.flux, rows)
         return Grids(self.classes, flux, self.label[rows], self.group[rows], self.weight[rows])
 
     def sample(self, n: int, shares: Shares | None = None, seed: Seed = 0) -> "Grids":

@@ -1,6 +1,7 @@
 """The emission lines that the classifiers know."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Mapping
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -31,6 +32,11 @@ CASE_B = 2.86
 SII_LOW_DENSITY_SHARE = 1.45 / 2.45
 #: A line counts as detected from this signal-to-noise ratio.
 DETECTION_SIGMA = 3.0
+
+
+def select(lines: Mapping[str, np.ndarray], rows: Any) -> dict[str, np.ndarray]:
+    """Return the same rows of each line's array."""
+    return {line: values[rows] for line, values in lines.items()}
 
 
 def available_lines(given: Collection[str]) -> list[str]:

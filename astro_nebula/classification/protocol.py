@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 from typing import Any, Protocol, runtime_checkable
 
-from astro_nebula.classification.lines import Flags, Floats, Mask
+from astro_nebula.classification.lines import Flags, Floats, Mask, select
 
 
 @dataclass(frozen=True)
@@ -36,10 +36,7 @@ class Spectra:
         return len(self.ebv)
 
     def __getitem__(self, rows: Any) -> "Spectra":
-        flux, error, limit = (
-            {line: values[rows] for line, values in part.items()}
-            for part in (self.flux, self.error, self.limit)
-        )
+        flux, error, limit = (select(part, rows) for part in (self.flux, self.error, self.limit))
         return Spectra(flux, error, limit, self.ebv[rows])
 
     def chunks(self, size: int = 16_384) -> Iterator["Spectra"]:
@@ -79,7 +76,7 @@ class Classifier(Protocol):
         Lines that it cannot do without. A table that lacks one is refused, and a row that lacks
         one is ``unknown`` and never reaches the backend. One Balmer line is always required.
     independent_rows : bool
-        Whether a row's answer is free of the other rows.
+        Whether a row's answer is free of the other rows. If so, a long table arrives in pieces.
     weights_digest : str
         Identifies the weights in a result's ``meta``; empty if there are none.
     """
@@ -90,5 +87,5 @@ class Classifier(Protocol):
     weights_digest: str
 
     def predict(self, spectra: Spectra) -> Prediction:
-        """Classify a whole table's usable rows, of which there is at least one."""
+        """Classify a table's usable rows, of which there is at least one."""
         ...

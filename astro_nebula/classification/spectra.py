@@ -14,6 +14,7 @@ from astro_nebula.classification.lines import (
     Floats,
     Mask,
     available_lines,
+    select,
 )
 from astro_nebula.classification.protocol import Spectra
 
@@ -64,15 +65,11 @@ def prepare_spectra(
         for start in range(0, size, _CHUNK):
             rows = slice(start, start + _CHUNK)
             chunk = spectra[rows]
-            given = _cut(flux, rows), _cut(error, rows), _cut(limit, rows)
+            given = select(flux, rows), select(error, rows), select(limit, rows)
             flags[rows] = _fill(chunk, *given, limit_sigma, default_error)
             _join_sii(chunk)
             flags[rows] |= _coverage_flags(chunk)
     return spectra, flags
-
-
-def _cut(lines: Mapping[str, np.ndarray], rows: slice) -> dict[str, np.ndarray]:
-    return {line: values[rows] for line, values in lines.items()}
 
 
 def _fill(

@@ -53,7 +53,7 @@ def test_methods_that_learn_from_the_table_ignore_order_and_units(catalogue, opt
 
 @pytest.mark.parametrize("backend", ["amortized", "nn"])
 def test_rows_are_alike_across_chunks(catalogue, backend):
-    assert_same(classify(vstack([catalogue] * 120), backend)[-300:], classify(catalogue, backend))
+    assert_same(classify(vstack([catalogue] * 450), backend)[-300:], classify(catalogue, backend))
 
 
 @settings(max_examples=100)
