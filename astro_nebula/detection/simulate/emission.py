@@ -21,7 +21,7 @@ from astro_nebula.detection.simulate.morphology import SIDE, bounds, isophote, n
 from astro_nebula.detection.simulate.optics import seeing_area
 from astro_nebula.detection.simulate.recipe import Recipe
 
-FAINTEST_SNR = 14  # over the whole isophote; a fainter emitter would only teach guessing
+FAINTEST_SNR = 14  # over the whole isophote; nothing fainter is drawn
 
 
 @dataclass

@@ -29,7 +29,7 @@ class Field:
         The frames, in counts, with sky.
     truth : dict of numpy.ndarray
         Columns for a table of the emitters: ``x``, ``y`` and ``diameter`` in pixels; ``kind``
-        (``nebula``, ``point``, or ``hidden`` if something brighter drowns it); the line's
+        (``nebula``, ``point``, or ``hidden`` if noise or glare drowns it); the line's
         whole ``flux`` in Hα counts; and the mean surface ``brightness`` in units of the sky noise.
     fwhm : tuple of float
         The seeing in Hα and r, in pixels.

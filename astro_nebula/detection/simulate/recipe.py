@@ -42,7 +42,7 @@ class Recipe:
     points: int = 4
     occupancy: float = 0.55
     diameter: tuple[float, float] = (5.0, 280.0)
-    brightness: tuple[float, float] = (0.4, 400.0)
+    brightness: tuple[float, float] = (0.5, 5000.0)
     mimics: bool = True
     fragments: bool = True
 

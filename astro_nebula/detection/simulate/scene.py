@@ -7,13 +7,12 @@ from torch import Tensor
 
 from astro_nebula.detection.normalise import measure_sky
 from astro_nebula.detection.simulate import camera, continuum, emission
-from astro_nebula.detection.simulate.canvas import deposit, pixel_centres, sample
+from astro_nebula.detection.simulate.canvas import deposit, pixel_centres
 from astro_nebula.detection.simulate.draws import Draws
+from astro_nebula.detection.simulate.labels import crop_labels, label, nebula_limit, point_limit
 from astro_nebula.detection.simulate.optics import point_spread, seeing_area
 from astro_nebula.detection.simulate.recipe import Recipe
-from astro_nebula.detection.tiles import EMPTY, IGNORED, NEBULA, POINT, Tiles
-
-LARGEST_LABEL = 310  # pixels; in a training tile, anything larger is left to a binned pass
+from astro_nebula.detection.tiles import NEBULA, POINT, Tiles
 
 
 class Scene(NamedTuple):
@@ -25,30 +24,6 @@ class Scene(NamedTuple):
     fwhm: Tensor
     leak: Tensor
     stars: Tensor
-
-
-def _across(boxes: Tensor, images: Tensor) -> Tensor:
-    """Return 25 pixels spread over the middle of each box."""
-    steps = torch.linspace(0.2, 0.8, 5, device=boxes.device)
-    spots = boxes[..., :2, None] + (boxes[..., 2:] - boxes[..., :2])[..., None] * steps
-    return sample(images, spots[:, :, 0, None, :], spots[:, :, 1, :, None]).flatten(2)
-
-
-def _label(emitters: emission.Emitters, kind: int, glare: Tensor, valid: Tensor) -> Tensor:
-    """Return each slot's kind. An emitter that is drowned or mostly masked is ignored."""
-    seen = _across(emitters.boxes, valid[:, 0]).float().mean(2) > 0.5
-    kinds = torch.where(seen & (emitters.brightness > glare), kind, IGNORED)
-    return kinds.where(emitters.brightness > 0, EMPTY)
-
-
-def crop_labels(boxes: Tensor, kinds: Tensor, bounds: Tensor) -> tuple[Tensor, Tensor]:
-    """Clip boxes to the data, and ignore those that are mostly outside or too large."""
-    low, high = bounds[:, None, :2].repeat(1, 1, 2), bounds[:, None, 2:].repeat(1, 1, 2)
-    clipped = boxes.clamp(low, high)
-    before, after = boxes[..., 2:] - boxes[..., :2], clipped[..., 2:] - clipped[..., :2]
-    unfit = (after.prod(2) < 0.5 * before.prod(2)) | (before.amax(2) > LARGEST_LABEL)
-    kinds = kinds.where(~unfit | (kinds == EMPTY), IGNORED)
-    return clipped, kinds.where(after.amin(2) > 0, EMPTY)
 
 
 def simulate_scene(draw: Draws, recipe: Recipe, batch: int) -> Scene:
@@ -88,9 +63,8 @@ def simulate_scene(draw: Draws, recipe: Recipe, batch: int) -> Scene:
     central = draw.chance(0.35, slots) * draw.log_uniform(0.3, 30, slots)
     central = central * nebulae.brightness * seeing_area(seeing)
     central = torch.minimum(central, 0.3 * nebulae.flux)
-    in_r = leak + draw.chance(0.4, recipe.points) * draw.uniform(0, 1, recipe.points) * (
-        0.37 - leak
-    )
+    starlight = draw.chance(0.4, recipe.points) * draw.uniform(0, 1, recipe.points)
+    in_r = leak + starlight * (0.37 - leak)
     flux = torch.stack([torch.cat([central, points.flux * f], 1) for f in (1, in_r)], 1)
     slip = [(a[:, 1] - a[:, 0]).mean(1)[:, None] for a in (x, y)]
     x, y = (
@@ -98,26 +72,24 @@ def simulate_scene(draw: Draws, recipe: Recipe, batch: int) -> Scene:
         for *both, shift in zip(nebulae.centres, points.centres, slip, strict=True)
     )
     pair = light + observe(x, y, flux) + line * glow[:, None]
-    pair = (
-        pair + grain * (1 + pair.clamp(min=0) / (depth * draw.log_uniform(4, 200, 1, 1, 1))).sqrt()
-    )
+    sky_level = depth * draw.log_uniform(4, 200, 1, 1, 1)
+    pair = pair + grain * (1 + pair.clamp(min=0) / sky_level).sqrt()
 
     boxes = torch.cat([nebulae.boxes, points.boxes], 1)
     brightness = torch.cat([nebulae.brightness, points.brightness], 1)
+    full = ~valid
     if recipe.mimics:
-        pair = pair + depth * (
-            camera.flat_errors(draw, recipe) + camera.defects(draw, recipe, fwhm)
-        )
-        pair, full = camera.saturate(draw, pair)
+        flaws = camera.flat_errors(draw, recipe) + camera.defects(draw, recipe, fwhm)
+        pair, full = camera.saturate(draw, pair + depth * flaws)
         valid = ~(full & draw.chance(0.15, 1, 1, 1))
     if recipe.fragments:
         valid = valid & ~camera.holes(draw, recipe)
-    glare = 0.12 * _across(nebulae.boxes, under).median(2)[0] + 1.5 * _across(
-        nebulae.boxes, gas
-    ).std(2)
-    point_glare = 1.5 * _across(points.boxes, under + glow).mean(2)
     kinds = torch.cat(
-        [_label(nebulae, NEBULA, glare, valid), _label(points, POINT, point_glare, valid)], 1
+        [
+            label(nebulae, NEBULA, nebula_limit(nebulae, grain, under, gas), valid),
+            label(points, POINT, point_limit(points, grain, under + glow, in_r), valid & ~full),
+        ],
+        1,
     )
     if recipe.fragments:
         chosen = (draw.uniform(0, 1, boxes.shape[1]) + (kinds > 0)).argmax(1)

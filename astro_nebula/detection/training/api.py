@@ -85,7 +85,7 @@ def train_detector(
     where = choose_device(device)
     model, history = _first_model(str(start), preset, seed)
     rate = learning_rate or model.backbone.learning_rate / (10 if history else 1)
-    schedule = Schedule(steps, minutes, batch, rate, seed)
+    schedule = Schedule(steps, minutes, batch, rate, seed, bool(history) and batch < 32)
     run = {
         "version": __version__,
         "start": Path(start).name,
@@ -119,7 +119,7 @@ def train_detector(
     model.frozen(where, fastest_dtype(where))
     draw = Draws.seeded(SCORE_SEED, where)
     scores = fit_scores(
-        [outcomes(model, source(draw, batch)) for _ in range(reached.step // 50 + 1)]
+        [outcomes(model, source(draw, batch)) for _ in range(reached.step // 20 + 1)]
     )
     run |= {"steps_taken": reached.step, "device": where.type}
     settings = {"preset": preset, "scores": scores, "history": [*history, run]}

@@ -21,8 +21,8 @@ from astro_nebula.detection.network import boxes
 from astro_nebula.detection.pair import Pair, load_pair
 from astro_nebula.detection.search import binned
 from astro_nebula.detection.simulate.draws import Draws
+from astro_nebula.detection.simulate.labels import LARGEST_LABEL, crop_labels
 from astro_nebula.detection.simulate.recipe import Recipe
-from astro_nebula.detection.simulate.scene import LARGEST_LABEL, crop_labels
 from astro_nebula.detection.stamps import cut
 from astro_nebula.detection.tiles import EMPTY, IGNORED, NEBULA, POINT, Tiles
 from astro_nebula.detection.truth import read_truth

@@ -38,6 +38,7 @@ class Schedule:
     batch: int
     learning_rate: float
     seed: int
+    freeze_statistics: bool = False  # of the batch normalisations, which small batches would spoil
 
 
 def prepared(model: MaskRCNN, tiles: Tiles) -> Tensor:
@@ -77,6 +78,9 @@ def optimise(
     """Train in place, advancing `progress`, and yield each step's losses."""
     device = next(model.parameters()).device
     optimiser = _optimiser(model.train())
+    for module in model.modules():
+        if schedule.freeze_statistics and isinstance(module, torch.nn.BatchNorm2d):
+            module.eval()
     warm_up = min(WARM_UP, schedule.steps // 10) + 1
     first_step, began = progress.step, time.monotonic() - progress.seconds
     replayed = schedule.batch // REPLAYED
