@@ -6,6 +6,7 @@ python benchmarks/speed_gpu.py [--weights FILE]
 import argparse
 import statistics
 import time
+from unittest import mock
 
 import numpy as np
 import torch
@@ -20,12 +21,12 @@ TILES_OF_SKY = SHAPE[0] * SHAPE[1] / TILE**2
 
 def milliseconds(work, repeats):
     times = []
-    for _ in range(repeats + 2):
+    for _ in range(repeats + 1):
         start = time.perf_counter()
         work()
         torch.cuda.synchronize()
         times.append(1000 * (time.perf_counter() - start))
-    return statistics.median(times[2:])
+    return statistics.median(times[1:])
 
 
 @torch.inference_mode()
@@ -38,8 +39,8 @@ def stock_at_its_best(field, **options):
     tiles = torch.stack([picture[:, y : y + TILE, x : x + TILE] for y, x in tile_corners(SHAPE)])
     with torch.autocast("cuda", torch.bfloat16):
         return min(
-            milliseconds(lambda size=size: [network(batch) for batch in tiles.split(size)], 3)
-            for size in (10, 25, 50)
+            milliseconds(lambda size=size: [network(batch) for batch in tiles.split(size)], 2)
+            for size in (25, 50)
         )
 
 
@@ -54,6 +55,13 @@ def main():
     def find(detector):
         return detector.find(field.halpha, field.r, mask, threshold=detector.default_threshold)
 
+    # What the network is given for this CCD: the frame, and its binned copies.
+    inputs, network = [], gpu.model.find
+    with mock.patch.object(gpu.model, "find", lambda x: inputs.append(x) or network(x)):
+        find(gpu)
+    for name, images in ("the network, unbinned", inputs[:1]), ("with the binned passes", inputs):
+        alone = milliseconds(lambda images=images: [network(x) for x in images], 20)
+        print(f"{name}: {alone:.1f} ms a CCD, {alone / TILES_OF_SKY:.2f} ms per 512²")
     ours = milliseconds(lambda: find(gpu), 20)
     print(
         f"{torch.cuda.get_device_name()}: {len(find(gpu))} objects found, {len(find(cpu))} on a CPU"

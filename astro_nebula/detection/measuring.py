@@ -14,6 +14,7 @@ from astro_nebula.detection.apertures import (
     point_apertures,
 )
 from astro_nebula.detection.flags import DetectFlag
+from astro_nebula.detection.isophote import isophote_box
 from astro_nebula.detection.pair import Pair
 from astro_nebula.detection.protocol import Candidate
 from astro_nebula.detection.stamps import Stack, block_mean, cut, medians
@@ -24,6 +25,7 @@ Measurements = np.dtype([*((name, float) for name in _FLOATS.split()), ("flags",
 """One candidate's record. Lengths are in pixels, and fluxes in the Hα frame's unit."""
 
 _BATCH_PIXELS = 2**17  # A batch of stamps stays in the processor's cache.
+_RESOLVED = 8  # Seeing widths, below which matching the seeing blurs the isophote too much.
 _APERTURE_ERROR = 0.015  # How well a nebula's aperture holds its light, and no other.
 
 
@@ -42,7 +44,15 @@ def measure(pair: Pair, candidates: Sequence[Candidate], leak: float) -> NDArray
     is_point = np.array([candidate.kind == "point" for candidate in candidates])
     for index in np.flatnonzero(~is_point).tolist():
         apertures = nebula_apertures(candidates[index], ellipses[index], ellipses, fwhm)
-        _measure_stamps(pair, rows[index : index + 1], apertures, leak)
+        row = rows[index : index + 1]
+        [line] = _measure_stamps(pair, row, apertures, leak)
+        if (
+            row["diameter"] > _RESOLVED * fwhm
+            and (box := isophote_box(line, apertures)) is not None
+        ):
+            [corner] = apertures.corners(np.column_stack([row["x"], row["y"]]))
+            low, high = corner - 0.5 + box.reshape(2, 2) * apertures.binning
+            (row["x"], row["y"]), row["diameter"] = (low + high) / 2, (high - low).max()
     for name in ("flux", "brightness"):
         rows[f"{name}_err"] = np.hypot(rows[f"{name}_err"], _APERTURE_ERROR * rows[name])
     if is_point.any():

@@ -24,7 +24,7 @@ def merge(objects: Objects) -> Objects:
 
 
 def _is_superfluous(objects: Objects, rows: Tensor) -> Tensor:
-    """Return which rows are a piece of a likely object, or an unlikely blend around a better one."""
+    """Return which rows are a piece of a likely object, or an unlikely blend of better ones."""
     mine = objects.take(rows)
     low = mine.boxes[:, None, :2].maximum(objects.boxes[:, :2])
     high = mine.boxes[:, None, 2:].minimum(objects.boxes[:, 2:])

@@ -1,8 +1,8 @@
 """Take the camera out of a pair of frames: its sky, its noise and its flux scale.
 
 Everything is batched, so training tiles and users' frames pass through the same estimators, and
-the network learns their errors. ``bands`` are Hα and r, each ``(batch, y, x)``: they stay apart, since
-stacking them would copy whole frames. ``valid`` is ``(batch, 1, y, x)``.
+the network learns their errors. ``bands`` are Hα and r, each ``(batch, y, x)``: they stay
+apart, since stacking them would copy whole frames. ``valid`` is ``(batch, 1, y, x)``.
 """
 
 import math

@@ -44,8 +44,10 @@ def spans(size: int, window: int, overlap: int, multiple: int) -> list[Span]:
 def search(model: MaskRCNN, bands: list[Tensor], mask: Tensor) -> Objects:
     """Return every detection in one pair of frames, with duplicates and raw logits.
 
-    `bands` are Hα and r, and stay where they are: only a window at a time goes to the device.
+    `bands` are Hα and r. Of a frame larger than a window, one window at a time goes to the device.
     """
+    if mask.numel() <= model.backbone.window**2:
+        *bands, mask = (image.to(model.device) for image in (*bands, mask))
     found = [_one_pass(model, bands, mask)]
     for previous, binning in pairwise(model.backbone.binnings):
         if min(mask.shape) * previous < SMALLEST_BINNED * binning:
@@ -58,7 +60,7 @@ def search(model: MaskRCNN, bands: list[Tensor], mask: Tensor) -> Objects:
 
 
 def _one_pass(model: MaskRCNN, bands: list[Tensor], mask: Tensor) -> Objects:
-    backbone, device = model.backbone, model.heads.box.weight.device
+    backbone, device = model.backbone, model.device
     axes = (
         spans(size, backbone.window, backbone.overlap, backbone.multiple) for size in mask.shape
     )
@@ -84,8 +86,9 @@ def binned(bands: list[Tensor], mask: Tensor, factor: int) -> tuple[list[Tensor]
     """Average the unmasked pixels of each block."""
     rows, columns = (size // factor for size in mask.shape)
     strips = []
-    for top in range(0, rows, 64):  # a strip at a time, to stay in cache and bound the memory
-        window = slice(top * factor, min(top + 64, rows) * factor), slice(columns * factor)
+    step = rows if mask.is_cuda else 64  # a strip at a time stays in cache, and bounds the memory
+    for top in range(0, rows, step):
+        window = slice(top * factor, min(top + step, rows) * factor), slice(columns * factor)
         weight = (~mask[window]).float()
         layers = [weight, *(band[window] * weight for band in bands)]
         summed = torch.stack([layer.unflatten(0, (-1, factor)).sum(1) for layer in layers])

@@ -56,6 +56,11 @@ class MaskRCNN(nn.Module):
         self.proposer = ProposalHead(backbone.pyramid_width, backbone.strides)
         self.heads = RoIHeads(backbone.inputs, backbone.pyramid_width, backbone.strides[0])
 
+    @property
+    def device(self) -> torch.device:
+        """Where the network is."""
+        return self.heads.box.weight.device
+
     @classmethod
     def from_weights(cls, weights: Weights) -> "MaskRCNN":
         """Rebuild a stored network."""

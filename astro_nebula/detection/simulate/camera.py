@@ -100,7 +100,7 @@ def saturate(draw: Draws, pair: Tensor) -> tuple[Tensor, Tensor]:
 
 
 def footprint(draw: Draws, recipe: Recipe, around: tuple[Tensor, Tensor, Tensor]) -> Tensor:
-    """Return the ``(batch, 4)`` bounds of the data: the whole tile, an edge of a frame, or a cut-out.
+    """Return the ``(batch, 4)`` bounds of the data: the whole tile, a frame's edge or a cut-out.
 
     `around` is the x, y and size of the object that a cut-out is made for.
     """
@@ -116,7 +116,7 @@ def footprint(draw: Draws, recipe: Recipe, around: tuple[Tensor, Tensor, Tensor]
 
 
 def holes(draw: Draws, recipe: Recipe) -> Tensor:
-    """Return ``(batch, 1, y, x)`` masked pixels: a gap or slanted border, and scattered bad ones."""
+    """Return ``(batch, 1, y, x)`` masked pixels: a gap or slanted border, and bad ones."""
     x, y = pixel_centres(recipe.shape, draw.device)
     x0, y0 = positions(draw, recipe, 1, 1, 1)
     across = rotate(x - x0, y - y0, draw.chance(0.4, 1, 1, 1) * draw.angle(1, 1, 1))[0]

@@ -76,7 +76,7 @@ def optimise(
     model: MaskRCNN, source: TileSource, schedule: Schedule, progress: Progress
 ) -> Iterator[dict[str, Tensor]]:
     """Train in place, advancing `progress`, and yield each step's losses."""
-    device = next(model.parameters()).device
+    device = model.device
     optimiser = _optimiser(model.train())
     for module in model.modules():
         if schedule.freeze_statistics and isinstance(module, torch.nn.BatchNorm2d):
