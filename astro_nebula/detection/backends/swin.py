@@ -42,7 +42,7 @@ class SwinDetector:
         The precision to compute in. By default bfloat16 where the hardware has it.
     """
 
-    default_threshold = 0.8
+    default_threshold = 0.95
 
     def __init__(
         self, weights: PathLike | None = None, device: str | None = None, dtype: str | None = None
