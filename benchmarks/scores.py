@@ -32,9 +32,8 @@ def main():
     for index, edge in enumerate(EDGES, 1):
         rows = bins == index
         gap += abs((score[rows] - right[rows]).sum()) / (bins > 0).sum()
-        print(
-            f"from {edge}: {rows.sum()} rows, score {score[rows].mean():.3f}, right {right[rows].mean():.3f}"
-        )
+        means = f"score {score[rows].mean():.3f}, real {right[rows].mean():.3f}"
+        print(f"from {edge}: {rows.sum()} rows, {means}")
     print(f"expected calibration error {gap:.3f}")
 
 

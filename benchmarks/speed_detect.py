@@ -35,7 +35,7 @@ CCD, MOSAIC, CUTOUT = (4096, 2048), (16_000, 16_000), (256, 256)
 
 
 def header(shape, shift):
-    """Return the WCS of a frame that is `shift` pixels from the other, about its own tangent point."""
+    """Return a WCS whose tangent point is `shift` pixels from the usual one."""
     wcs = WCS(naxis=2)
     wcs.wcs.ctype, wcs.wcs.crval = ["RA---TAN", "DEC--TAN"], [300, 30]
     wcs.wcs.crpix, wcs.wcs.cdelt = np.array(shape[::-1]) / 2, np.array([-0.33, 0.33]) / 3600

@@ -43,7 +43,8 @@ def test_imports_point_down():
 
 def test_help_loads_nothing_heavy():
     code = (
-        "import sys; from astro_nebula.cli import main; main(['--help']); main(['train', '--help']);"
+        "import sys; from astro_nebula.cli import main; main(['--help']);"
+        "main(['train', '--help']);"
         "print({'numpy', 'astropy', 'torch', 'matplotlib'} & set(sys.modules))"
     )
     result = subprocess.run(

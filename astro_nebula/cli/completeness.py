@@ -6,7 +6,8 @@ from typing import Any
 import click
 
 from astro_nebula.cli import options
-from astro_nebula.cli.detect import given, photometry_options, protect_inputs, search_options
+from astro_nebula.cli.frame_options import photometry_options, search_options
+from astro_nebula.cli.options import given, protect_inputs
 
 
 def _numbers(_context: click.Context, _option: click.Parameter, text: str | None) -> Any:
@@ -19,13 +20,8 @@ def _numbers(_context: click.Context, _option: click.Parameter, text: str | None
 @click.command("completeness")
 @click.argument("halpha")
 @click.argument("r", nargs=-1, required=True)
-@click.option(
-    "-o",
-    "--output",
-    "outputs",
-    type=options.FILE,
-    multiple=True,
-    help="A table (.ecsv, .fits, ...) or a plot (.png, .pdf). May be repeated.",
+@options.outputs(
+    "A table (.ecsv, .fits, ...) or a plot (.png, .pdf). May be repeated.",
 )
 @click.option(
     "--diameters", callback=_numbers, metavar="LIST", help="In pixels.  [default: 10,20,40,80,160]"

@@ -1,6 +1,5 @@
-"""``astro-nebula detect``, and the options that every command that searches frames shares."""
+"""``astro-nebula detect``."""
 
-from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
@@ -8,74 +7,15 @@ import click
 
 from astro_nebula.cli import options
 from astro_nebula.cli.crossmatch import radius
-
-_SEARCH_OPTIONS = (
-    click.option("--backend", default="swin", show_default=True, help="The detector to use."),
-    click.option(
-        "--threshold",
-        type=click.FloatRange(0, 1),
-        help="The lowest score to accept.  [default: the backend's]",
-    ),
-    options.weights,
-    options.device,
-    click.option("--refine/--no-refine", default=True, help="Correct r's WCS from the stars."),
-)
-_PHOTOMETRY_OPTIONS = (
-    click.option(
-        "--leak",
-        type=float,
-        help="The share of a line's light in the scaled r frame.  [default: 0.07]",
-    ),
-    click.option(
-        "--zero-point",
-        metavar="VALUE",
-        callback=lambda _context, _option, text: _zero_point(text),
-        help="The magnitude of one Hα count, or its flux, as in '3e-18 erg/(s cm2)'.",
-    ),
-    click.option("--filter-width", type=float, help="The Hα filter's width in Å, for line fluxes."),
-)
-
-
-def _together(decorators: tuple[Callable[..., Any], ...]) -> Callable[..., Any]:
-    def decorate(function: Callable[..., Any]) -> Callable[..., Any]:
-        for decorator in reversed(decorators):
-            function = decorator(function)
-        return function
-
-    return decorate
-
-
-search_options = _together(_SEARCH_OPTIONS)
-photometry_options = _together(_PHOTOMETRY_OPTIONS)
-
-
-def given(settings: dict[str, Any]) -> dict[str, Any]:
-    """Return the options that have a value, so that the library's defaults hold for the rest."""
-    return {name: value for name, value in settings.items() if value is not None}
-
-
-def _zero_point(text: str | None) -> Any:
-    if text is None:
-        return None
-    from astropy import units as u
-
-    try:
-        value = u.Quantity(text.replace("ABmag", "mag(AB)"), subok=True)
-    except (TypeError, ValueError) as error:
-        raise click.BadParameter(f"{text!r} is no number, with or without a unit.") from error
-    return value.value if value.unit == u.one else value
+from astro_nebula.cli.frame_options import photometry_options, search_options
+from astro_nebula.cli.options import given, protect_inputs
 
 
 @click.command("detect")
 @click.argument("halpha")
 @click.argument("r", nargs=-1, required=True)
-@click.option(
-    "-o",
-    "--output",
-    "outputs",
-    type=options.FILE,
-    multiple=True,
-    help="A table (.ecsv, .fits, ...), regions (.reg, .crtf) or a picture (.png, .pdf). "
+@options.outputs(
+    "A table (.ecsv, .fits, ...), regions (.reg, .crtf) or a picture (.png, .pdf). "
     "May be repeated.  [default: print the table]",
 )
 @search_options
@@ -142,18 +82,6 @@ def command(
     written = ", ".join(str(path) for path in (*outputs, segmentation) if path)
     summary = f"Found {nebulae} resolved and {len(found) - nebulae} unresolved."
     click.echo(f"{summary} Wrote {written}." if written else summary)
-
-
-def protect_inputs(outputs: list[Path | None], inputs: list[Any], overwrite: bool) -> None:
-    """Refuse, before any work, outputs that exist, are named twice, or are inputs."""
-    from astro_nebula.files import check_output
-
-    used = {Path(str(name).partition("[")[0]).expanduser().resolve() for name in inputs if name}
-    for path in filter(None, outputs):
-        if (resolved := path.expanduser().resolve()) in used:
-            raise click.UsageError(f"{path} is an input, or is named twice. Choose another name.")
-        check_output(path, overwrite=overwrite)
-        used.add(resolved)
 
 
 def _listing(table: Any) -> str:

@@ -6,7 +6,8 @@ from typing import Any
 import click
 
 from astro_nebula.cli import options
-from astro_nebula.cli.detect import given, protect_inputs, search_options
+from astro_nebula.cli.frame_options import search_options
+from astro_nebula.cli.options import given, protect_inputs
 
 _LOWEST_SCORE = 0.02  # The curve needs detections well below the working threshold.
 _OUTPUTS = "detections.ecsv truth.ecsv precision_recall.png misses.png false_detections.png"

@@ -6,21 +6,16 @@ from typing import Any
 import click
 
 from astro_nebula.cli import options
-from astro_nebula.cli.classify import pairs, shares
-from astro_nebula.cli.detect import given, protect_inputs
+from astro_nebula.cli.options import given, pairs, protect_inputs
+from astro_nebula.cli.spectra_options import classifier_options
 
 
 @click.command("maps")
 @click.argument("files", nargs=-1, required=True)
-@click.option(
-    "-o",
-    "--output",
-    "outputs",
-    type=options.FILE,
-    multiple=True,
-    required=True,
-    help="A table (.ecsv, .fits, ...), regions (.reg, .crtf) or a picture (.png, .pdf). "
+@options.outputs(
+    "A table (.ecsv, .fits, ...), regions (.reg, .crtf) or a picture (.png, .pdf). "
     "May be repeated.",
+    required=True,
 )
 @click.option("--pixels", is_flag=True, help="Classify each pixel, and write maps (.fits).")
 @click.option("--segmentation", type=options.FILE, help="Also write a FITS image of the ids.")
@@ -34,11 +29,7 @@ from astro_nebula.cli.detect import given, protect_inputs
 )
 @click.option("--fwhm", help="The seeing, in pixels or as in '0.8 arcsec'.  [default: 3]")
 @click.option("--threshold", type=float, help="The σ of a peak, or of a pixel.  [default: 5]")
-@click.option("--backend", default="amortized", show_default=True, help="See `backends`.")
-@click.option("--priors", callback=shares, help="Class shares (0.8,0.02,0.18), or 'estimate'.")
-@click.option("--distance", help="Such as '9.8 Mpc'. Rules out too bright PNe.")
-@click.option("--flux-unit", help="Such as '1e-20 erg/(s cm2)', if --distance needs it.")
-@options.weights
+@classifier_options
 @options.overwrite
 def command(
     files: tuple[str, ...],

@@ -6,7 +6,8 @@ from typing import Any
 import click
 
 from astro_nebula.cli import options
-from astro_nebula.cli.classify import pairs
+from astro_nebula.cli.options import pairs
+from astro_nebula.cli.spectra_options import column_option
 
 
 @click.group("reproduce")
@@ -28,14 +29,7 @@ def command() -> None:
     "--only",
     help="A list from: bpt,backends,networks,embeddings,specialised,strength,noise.",
 )
-@click.option(
-    "--column",
-    "columns",
-    multiple=True,
-    metavar="LINE=NAME",
-    callback=pairs,
-    help="As for `classify`.",
-)
+@column_option
 @click.option("--labels", help="The column of known classes.  [default: true_label or label]")
 @click.option("--cuts", is_flag=True, help="Apply the paper's sample cuts.")
 @click.option(

@@ -9,7 +9,7 @@ from typing import Any
 import click
 
 from astro_nebula.cli import options
-from astro_nebula.cli.detect import photometry_options, search_options
+from astro_nebula.cli.frame_options import photometry_options, search_options
 
 _BAND_HELP = "A file pattern or filter name for {}, where headers do not say. May be repeated."
 

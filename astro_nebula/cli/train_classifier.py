@@ -6,12 +6,13 @@ from typing import Any
 import click
 
 from astro_nebula.cli import options
-from astro_nebula.cli.classify import given, grids, shares
+from astro_nebula.cli.options import given
+from astro_nebula.cli.spectra_options import grid_option, shares
 
 
 @click.command("classifier")
 @click.option("-o", "--output", type=options.FILE, required=True, help="The weights to write.")
-@grids
+@grid_option
 @click.option(
     "--backend", type=click.Choice(["amortized", "nn"]), default="amortized", show_default=True
 )

@@ -70,7 +70,7 @@ def command(
     labelled = LabelledFrames(examples, held_out=held_out, seed=settings["seed"])
     click.echo(labelled)
     click.echo(f"Wrote {train_detector(output, frames=labelled, **settings)}.")
-    if labelled.validation:
+    if labelled.can_validate:
         for name, weights in (("shipped", None), ("new", output)):
             click.echo(
                 f"Held out, {name} weights: {labelled.validate(weights, settings['device'])}"

@@ -1,9 +1,11 @@
 """Real frames with known objects, cut into training tiles and split by object."""
 
 import hashlib
+import shutil
+import weakref
 from collections.abc import Iterable
 from pathlib import Path
-from tempfile import TemporaryDirectory
+from tempfile import mkdtemp
 from typing import Any
 
 import numpy as np
@@ -60,7 +62,8 @@ class LabelledFrames:
     ) -> None:
         if not 0 <= held_out < 1:
             raise InputError(f"held_out is {held_out}. Give a share from 0 to under 1.")
-        self._folder = TemporaryDirectory(prefix="astro-nebula-")
+        self._folder = mkdtemp(prefix="astro-nebula-")
+        weakref.finalize(self, shutil.rmtree, self._folder, ignore_errors=True)
         self._digest = hashlib.sha256()
         self._patches: list[int] = []  # the row, among all frames' objects, that each is around
         places: list[NDArray[np.float64]] = []
@@ -86,8 +89,13 @@ class LabelledFrames:
             f"({self._digest.hexdigest()[:8]})"
         )
 
+    @property
+    def can_validate(self) -> bool:
+        """Whether a resolved nebula is held out, without which `validate` has nothing to score."""
+        return any((self._load(row)["kinds"] == NEBULA).any() for row in self.validation)
+
     def _path(self, row: int) -> Path:
-        return Path(self._folder.name, f"{row}.safetensors")
+        return Path(self._folder, f"{row}.safetensors")
 
     def _store(self, pair: Pair, objects: QTable, first_row: int) -> None:
         kinds = torch.tensor([KINDS[kind] for kind in objects["kind"]], dtype=torch.long)

@@ -1,0 +1,50 @@
+"""Options of the commands that classify."""
+
+from typing import Any
+
+import click
+
+from astro_nebula.cli import options
+from astro_nebula.cli.options import pairs
+
+
+def shares(_: click.Context, __: click.Parameter, text: str | None) -> Any:
+    """Read ``0.8,0.02,0.18`` or ``HII=0.8,PN=0.02,SNR=0.18``. The library checks the numbers."""
+    if text is None or text == "estimate":
+        return text
+    parts = [part.strip() for part in text.split(",")]
+    return dict(part.partition("=")[::2] for part in parts) if "=" in text else parts
+
+
+def _by_class(context: click.Context, option: click.Parameter, texts: tuple[str, ...]) -> Any:
+    sources: dict[str, list[str]] = {}
+    for name, table in pairs(context, option, texts):
+        sources.setdefault(name, []).append(table)
+    return sources or None
+
+
+grid_option = click.option(
+    "--grid",
+    "grids",
+    multiple=True,
+    metavar="CLASS=TABLE",
+    callback=_by_class,
+    help="A class's models to train on; TABLE may be 'packaged'. Repeat it for each class.",
+)
+
+
+column_option = click.option(
+    "--column",
+    "columns",
+    multiple=True,
+    metavar="LINE=NAME",
+    callback=pairs,
+    help="A line's column, or its value in every row (hb=100). May be repeated.",
+)
+classifier_options = options.together(
+    click.option("--backend", default="amortized", show_default=True, help="See `backends`."),
+    click.option("--priors", callback=shares, help="Class shares (0.8,0.02,0.18), or 'estimate'."),
+    click.option("--distance", help="Such as '9.8 Mpc', or a column. Rules out too bright PNe."),
+    click.option("--flux-unit", help="Such as '1e-20 erg/(s cm2)', if --distance needs it."),
+    options.weights,
+)
