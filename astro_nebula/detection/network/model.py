@@ -79,9 +79,8 @@ class MaskRCNN(nn.Module):
         """Run the first stage; return the finest level of the pyramid, and the anchors."""
         images = images.to(self.heads.box.weight.dtype, memory_format=torch.channels_last)
         pyramid = list(self.pyramid(dict(enumerate(self.backbone(images)))).values())
-        return pyramid[0].to(torch.float32, memory_format=torch.contiguous_format), self.proposer(
-            pyramid
-        )
+        finest = pyramid[0].to(torch.float32, memory_format=torch.contiguous_format)  # for RoIAlign
+        return finest, self.proposer(pyramid)
 
     @torch.inference_mode()
     def find(self, images: Tensor) -> Objects:
@@ -101,12 +100,9 @@ class MaskRCNN(nn.Module):
         keep = (object_logits(first.logits) > LEAST_LOGIT).nonzero()[:, 0]
         second: Verdicts = self.heads(images, features, image[keep], first.boxes[keep])
         logits = (first.logits[keep] + second.logits) / 2
-        in_crop = (
-            (second.boxes - second.crops[:, :2].repeat(1, 2)) * CROP / boxes.sizes(second.crops)
-        )
-        masks = align(
-            second.masks, torch.arange(len(keep), device=keep.device), in_crop, FOOTPRINT
-        )[:, 0]
+        corner, zoom = second.crops[:, :2].repeat(1, 2), CROP / boxes.sizes(second.crops)
+        own = torch.arange(len(keep), device=keep.device)
+        masks = align(second.masks, own, (second.boxes - corner) * zoom, FOOTPRINT)[:, 0]
         footprints = masks >= masks.amax((1, 2), keepdim=True).clamp(max=0)  # never empty
         kinds = NEBULA + logits[:, 1:].argmax(1)
         return Objects(image[keep], second.boxes, kinds, object_logits(logits), footprints)
