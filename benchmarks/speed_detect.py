@@ -87,7 +87,7 @@ def classical(halpha, r):
     difference = halpha - scale * r
     segments = detect_sources(difference, 2 * noise, 20, mask=mask)
     return SourceCatalog(difference, segments, wcs=wcs).to_table(
-        ["sky_centroid", "area", "segment_flux"]
+        columns=["sky_centroid", "area", "segment_flux"]
     )
 
 

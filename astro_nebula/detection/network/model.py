@@ -17,8 +17,8 @@ from astro_nebula.weights import SHIPPED, Weights
 KIND = "swin"
 SHIPPED_WEIGHTS = SHIPPED / "swin.safetensors"
 PIXELS_PER_PROPOSAL = 1024  # the densest that objects can be
-LEAST_PROPOSAL_LOGIT = -2.2
-LEAST_LOGIT = -5.0  # a proposal this unlikely gets no second look
+LEAST_PROPOSAL_LOGIT = -1.0  # going lower doubles the time of a busy frame, for 0.001 of AP
+LEAST_LOGIT = -3.0  # a proposal this unlikely gets no second look
 FOOTPRINT = 32  # samples along each side of an object's box
 
 

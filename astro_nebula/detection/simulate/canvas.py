@@ -86,6 +86,20 @@ def deposit(
 
 def paste(shape: Shape, stamps: Tensor, x: Tensor, y: Tensor, zoom: Tensor) -> Tensor:
     """Add up ``(batch, object, side, side)`` stamps, each centred and enlarged as given."""
+    if len(stamps) > 1 or stamps.shape[1] <= 8:
+        return _paste_at_once(shape, stamps, x, y, zoom)
+    # A whole frame holds many objects, each of which touches little of it.
+    image = stamps.new_zeros(1, *shape)
+    reach = zoom * (stamps.shape[-1] / 2 + 1)
+    windows = torch.stack([y - reach, y + reach + 1, x - reach, x + reach + 1], 2)
+    for index, (top, bottom, left, right) in enumerate(windows[0].clamp(min=0).long().tolist()):
+        part, one = image[:, top:bottom, left:right], (slice(1), slice(index, index + 1))
+        size = part.shape[1], part.shape[2]
+        part += _paste_at_once(size, stamps[one], x[one] - left, y[one] - top, zoom[one])
+    return image
+
+
+def _paste_at_once(shape: Shape, stamps: Tensor, x: Tensor, y: Tensor, zoom: Tensor) -> Tensor:
     side = stamps.shape[-1]
     columns, rows = pixel_centres(shape, stamps.device)
     down, across = (
