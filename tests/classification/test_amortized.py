@@ -24,7 +24,7 @@ def test_probabilities_are_calibrated(grids, snr):
     result = result[result["label"] != "unknown"]
     for name in grids.classes:
         truth, stated = result["true_label"] == name, result[f"p_{name.lower()}"]
-        found, expected = calibration_curve(truth, stated.clip(0, 1), strategy="quantile")
+        found, expected = calibration_curve(truth, stated.clip(0, 1), n_bins=5, strategy="quantile")
         assert np.abs(found - expected).mean() < 0.03
     assert strange(result).mean() < 0.02
 
