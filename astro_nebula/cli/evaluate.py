@@ -9,7 +9,6 @@ from astro_nebula.cli import options
 from astro_nebula.cli.frame_options import search_options
 from astro_nebula.cli.options import given, protect_inputs
 
-_LOWEST_SCORE = 0.02  # The curve needs detections well below the working threshold.
 _OUTPUTS = "detections.ecsv truth.ecsv precision_recall.png misses.png false_detections.png"
 
 
@@ -49,14 +48,14 @@ def command(
     from tqdm import tqdm
 
     from astro_nebula.detection.api import create_detector, detect
-    from astro_nebula.detection.evaluation import evaluate
+    from astro_nebula.detection.evaluation import LOWEST_SCORE, evaluate
     from astro_nebula.plotting import save_figure
     from astro_nebula.tables import write_table
 
     detector = create_detector(backend, **given(settings))
     threshold = detector.default_threshold if threshold is None else threshold
     found = (
-        detect(*pair, backend=detector, threshold=min(threshold, _LOWEST_SCORE), refine=refine)
+        detect(*pair, backend=detector, threshold=min(threshold, LOWEST_SCORE), refine=refine)
         for pair in tqdm(pairs, unit="pair", disable=None, leave=False)
     )
     result = evaluate(found, list(truths) if truths[1:] else truths[0], threshold=threshold)

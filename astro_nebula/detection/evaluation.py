@@ -20,6 +20,7 @@ if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
 MIN_IOU = 0.5
+LOWEST_SCORE = 0.02  # The curve needs detections well below the working threshold.
 _SHEET_LENGTH = 24
 _PLACE = ["x", "y", "diameter_pix"]
 

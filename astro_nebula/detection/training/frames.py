@@ -18,7 +18,7 @@ from scipy.spatial import KDTree
 from torch import Tensor
 
 from astro_nebula.detection.api import create_detector, detect
-from astro_nebula.detection.evaluation import Evaluation, evaluate
+from astro_nebula.detection.evaluation import LOWEST_SCORE, Evaluation, evaluate
 from astro_nebula.detection.network import boxes
 from astro_nebula.detection.pair import Pair, load_pair
 from astro_nebula.detection.search import binned
@@ -33,7 +33,6 @@ from astro_nebula.files import PathLike
 
 SIDE = 640  # of the patch kept around each object, from which tiles are cut at random
 SAME_OBJECT = np.radians(3 / 3600)
-LOWEST_SCORE = 0.02  # AP needs detections well below the working threshold
 KINDS = {"nebula": NEBULA, "point": POINT, "ignored": IGNORED, "negative": EMPTY}
 
 
