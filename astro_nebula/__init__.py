@@ -19,7 +19,7 @@ _HOMES = {
     "run_survey": "survey.api",
     "simulate_catalogue": "classification.simulate",
     "simulate_field": "detection.simulate",
-    "train_classifier": "classification.models",
+    "train_classifier": "classification.training",
     "train_detector": "detection.training.api",
 }
 __all__ = list(_HOMES)

@@ -19,8 +19,13 @@ from pathlib import Path
 
 import numpy as np
 
+from astro_nebula.classification.ensembles.training import (
+    Labelled,
+    noisy_ratios,
+    paper_sets,
+    train_ensemble,
+)
 from astro_nebula.classification.grids import load_grids
-from astro_nebula.classification.training import Labelled, noisy_ratios, paper_sets, train_ensemble
 
 SHARES = 0.805, 0.015, 0.18
 STRENGTH, LEARNING_RATE = 50.0, 1e-3

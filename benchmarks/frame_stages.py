@@ -20,9 +20,9 @@ from astropy.io import fits
 from astropy.wcs import WCS
 
 from astro_nebula import detect
+from astro_nebula.detection.prepare.warping import PixelMap
 from astro_nebula.detection.protocol import Candidate
 from astro_nebula.detection.simulate import simulate_field
-from astro_nebula.detection.warping import PixelMap
 
 CCD = (4096, 2048)
 SHIFT = 7, -5  # Whole pixels, so that the r frame can be made by rolling.

@@ -18,9 +18,9 @@ from astropy.table import Table
 from astro_nebula import classify
 from astro_nebula.classification.flags import ClassifyFlag
 from astro_nebula.classification.grids import load_grids, split_by_model
-from astro_nebula.classification.models import DEFAULT_STEPS, train_classifier
 from astro_nebula.classification.shares import DEFAULT_SHARES
 from astro_nebula.classification.simulate import observe, simulate_catalogue, vary
+from astro_nebula.classification.training import DEFAULT_STEPS, train_classifier
 
 SEVEN = ("hb", "ha", "oiii5007", "nii6584", "sii6717", "sii6731", "oi6300")
 BACKENDS = ("amortized", "nn", "dann", "bpt")

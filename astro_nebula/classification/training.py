@@ -1,176 +1,86 @@
-"""Train ensembles of the paper's NN and DANN (Belfiore et al. 2025, sections 3 and 4.2)."""
+"""Train a classifier on the packaged grids or the user's own, and save it."""
 
-from collections.abc import Iterator
-from dataclasses import replace
-from typing import NamedTuple
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
 
-import numpy as np
-import torch
-from torch import Tensor
-from tqdm import tqdm
-
-from astro_nebula.classification.adversarial import BATCH, Networks
-from astro_nebula.classification.ensemble import Ensemble
-from astro_nebula.classification.grids import Grids, Indices, Seed, load_grids, split_by_model
-from astro_nebula.classification.lines import Floats
-from astro_nebula.classification.ratios import PAPER_NOISE, RATIO_LINES
-from astro_nebula.classification.shares import estimate_shares
+from astro_nebula import __version__
+from astro_nebula.classification.amortized.training import train_amortized
+from astro_nebula.classification.ensembles.ratios import PAPER_NOISE
+from astro_nebula.classification.ensembles.training import noisy_ratios, train_ensemble
+from astro_nebula.classification.grids import Grids, load_grids, split_by_model
+from astro_nebula.classification.shares import Shares, as_shares, default_shares
 from astro_nebula.exceptions import InputError
+from astro_nebula.files import PathLike, check_output
+from astro_nebula.weights import save_weights
 
-_LEAST_GAIN = 1e-4  # Without it, training on classes that never overlap would never stop.
-_PAPER_MODELS, _PAPER_COPIES, _PAPER_SPLIT = 2016, 10, (0.55, 0.20, 0.25)
-
-
-class Labelled(NamedTuple):
-    """Log ratios, ``(rows, 5)``, and the index of each row's class."""
-
-    x: Floats
-    y: Indices
+DEFAULT_STEPS = 40_000
 
 
-def check_paper_lines(grids: Grids) -> None:
-    """Refuse grids that lack one of the five ratios."""
-    if absent := [line for line in RATIO_LINES if line not in grids.flux]:
-        raise InputError(
-            f"The paper's networks need {', '.join(absent)} in every grid. Add what is missing, "
-            "or train the amortized backend, which takes any lines."
-        )
-
-
-def noisy_ratios(grids: Grids, noise: float, *, size: int, seed: Seed = 0) -> Labelled:
-    """Draw models in equal class shares, and return their five log ratios with noise.
-
-    As in the paper, all of a class's models count alike, whatever their weights. The noise is
-    Gaussian, with a σ of `noise` times Hβ, and a flux below 1σ becomes 1σ.
-    """
-    check_paper_lines(grids)
-    rng = np.random.default_rng(seed)
-    models = replace(grids, weight=np.ones(len(grids))).sample(size, seed=rng)
-    flux = np.column_stack([models.flux[line] for line in RATIO_LINES])
-    flux = np.maximum(flux + noise * rng.normal(size=flux.shape), noise)
-    return Labelled(np.log10(flux).astype(np.float32), models.label)
-
-
-def paper_sets(
-    grids: Grids | None = None, noise: float = PAPER_NOISE, seed: Seed = 0
-) -> tuple[Labelled, ...]:
-    """Return training, validation and test sets, split 55/20/25 by model.
-
-    Together they have the paper's size: 2016 rows without noise, and ten times that with it.
-    """
-    rng = np.random.default_rng(seed)
-    parts = split_by_model(load_grids() if grids is None else grids, _PAPER_SPLIT, rng)
-    size = _PAPER_MODELS * (_PAPER_COPIES if noise else 1)
-    return tuple(
-        noisy_ratios(part, noise, size=round(size * fraction), seed=rng)
-        for part, fraction in zip(parts, _PAPER_SPLIT, strict=True)
-    )
-
-
-def train_ensemble(
-    train: Labelled,
-    validation: Labelled | None,
-    target: Floats | None = None,
+def train_classifier(
+    output: PathLike,
+    grids: Grids | Mapping[str, Any] | None = None,
     *,
-    strength: float = 1.0,
-    safe: bool = False,
-    members: int = 20,
-    learning_rate: float | None = None,
-    max_epochs: int = 500,
-    patience: int = 20,
+    backend: str = "amortized",
+    priors: Shares | None = None,
+    steps: int = DEFAULT_STEPS,
+    noise: float = PAPER_NOISE,
     seed: int = 0,
-    progress: bool = False,
-) -> Ensemble:
-    """Train an ensemble of NNs, or of DANNs if there is a `target`.
+    overwrite: bool = False,
+    progress: bool = True,
+) -> Path:
+    """Train a classifier, and write weights that ``classify(..., weights=output)`` reads.
 
     Parameters
     ----------
-    train : Labelled
-        The source domain, with the classes in equal shares.
-    validation : Labelled or None
-        Each member keeps its state of lowest loss on this set, and stops once `patience` epochs
-        have not lowered it. With None, all train for `max_epochs` and keep their last state.
-    target : numpy.ndarray, optional
-        The finite log ratios of the unlabelled data.
-    strength : float
-        λ, the weight of the domain loss.
-    safe : bool
-        Whether to allow for class shares that differ between the domains. False is the paper's.
-    members : int
-        The size of the ensemble.
-    learning_rate : float, optional
-        Adam's. By default the paper's: 0.001 for an NN, and 0.0001 for a DANN.
-    max_epochs, patience : int
-        An epoch covers the larger domain once.
+    output : path
+        The ``.safetensors`` file to write. It holds the classes and settings too.
+    grids : dict or Grids, optional
+        Each class's models, as `~astro_nebula.classification.grids.load_grids` takes them. By
+        default, the packaged grids.
+    backend : {"amortized", "nn"}
+        The kind of network. ``dann`` has no weights, since it trains on the table in hand.
+    priors : dict or sequence, optional
+        For ``amortized``: the class shares to assume when the user gives none. By default they
+        are equal, unless the classes are the packaged three.
+    steps : int
+        For ``amortized``: the number of batches of 512 simulated observations.
+    noise : float
+        For ``nn``: the σ of the noise added to the models, in units of Hβ.
     seed : int
-        Seed of the starting weights and of each member's own batches.
+        Seed of the random numbers.
+    overwrite : bool
+        Whether to replace `output` if it exists.
     progress : bool
         Whether to show a progress bar.
 
     Returns
     -------
-    Ensemble
+    pathlib.Path
+        The file that was written.
     """
-    rng = torch.Generator().manual_seed(seed)
-    inputs, classes = train.x.shape[1], int(train.y.max()) + 1
-    networks = Networks(members, inputs, classes, rng, None if target is None else strength, safe)
-    rate = learning_rate or (1e-3 if target is None else 1e-4)
-    optimiser = torch.optim.Adam(networks.parameters, rate, eps=1e-7, fused=True)
-    batches = _Batches(train, target, members, seed)
-    best, stale = networks.freeze(), torch.zeros(members)
-    equal = shares = np.full(classes, 1 / classes)
-
-    title = "Training" if target is None else "Adapting"
-    with torch.inference_mode():
-        for _ in tqdm(range(max_epochs), title, unit="epoch", disable=not progress, leave=False):
-            class_weight = torch.tensor(shares / equal, dtype=torch.float32)[None]
-            for x, truth in batches:
-                networks.backpropagate(x, truth, class_weight @ truth if safe else None)
-                optimiser.step()
-            now = networks.freeze()
-            if safe and target is not None:
-                shares = estimate_shares(now.predict(target), equal)
-            if validation is None:
-                best = now
-                continue
-            _validate(now, validation)
-            improved = (now.loss < best.loss - _LEAST_GAIN) & (stale < patience)
-            stale = torch.where(improved, 0, stale + 1)
-            for name, tensor in vars(best).items():
-                tensor[improved] = getattr(now, name)[improved]
-            if stale.min() >= patience:
-                break
-    return best
-
-
-def _validate(ensemble: Ensemble, validation: Labelled) -> None:
-    rows = np.arange(len(validation.y))
-    right = ensemble.member_probabilities(validation.x)[:, rows, validation.y]
-    ensemble.loss[:] = torch.from_numpy(-np.log(right + 1e-7).mean(1))
-
-
-class _Batches:
-    """An epoch's batches, different for each member. The smaller domain repeats."""
-
-    def __init__(self, train: Labelled, target: Floats | None, members: int, seed: int) -> None:
-        domains = [train.x] if target is None else [train.x, target]
-        self.x = torch.from_numpy(np.concatenate(domains, dtype=np.float32))
-        self.truth = torch.nn.functional.one_hot(torch.tensor(train.y, dtype=torch.long)).float()
-        self.sizes = [len(domain) for domain in domains]
-        self.members, self.rng = members, np.random.default_rng(seed)
-
-    def __iter__(self) -> Iterator[tuple[Tensor, Tensor]]:
-        steps = -(-max(self.sizes) // BATCH)
-        rows = []
-        for first, size in zip((0, self.sizes[0]), self.sizes, strict=False):
-            # One shuffle, which each member enters at a place of its own.
-            order = np.resize(first + self.rng.permutation(size), size + steps * BATCH)
-            starts = self.rng.integers(size, size=self.members)
-            own = np.stack([order[start : start + steps * BATCH] for start in starts])
-            rows.append(own.reshape(self.members, steps, BATCH).swapaxes(0, 1))
-        for batch in torch.from_numpy(np.concatenate(rows, axis=2)):
-            yield _gather(self.x, batch), _gather(self.truth, batch[:, :BATCH])
-
-
-def _gather(table: Tensor, rows: Tensor) -> Tensor:
-    return table.index_select(0, rows.flatten()).view(*rows.shape, -1).mT.contiguous()
+    output = check_output(output, overwrite=overwrite)
+    grids = grids if isinstance(grids, Grids) else load_grids(grids)
+    if len(grids.classes) < 2:
+        raise InputError("A classifier needs grids of two classes or more. Add another class.")
+    if steps < 1 or not noise >= 0:
+        raise InputError("`steps` must be 1 or more, and `noise` must be 0 or more.")
+    if backend == "amortized":
+        priors = default_shares(grids.classes) if priors is None else priors
+        shares = as_shares(priors, grids.classes).tolist()
+        network, settings = train_amortized(grids, steps=steps, seed=seed, progress=progress)
+        tensors, settings = network.state_dict(), {**settings, "priors": shares, "steps": steps}
+    elif backend == "nn":
+        train, validation = split_by_model(grids, (0.8, 0.2), seed)
+        ensemble = train_ensemble(
+            noisy_ratios(train, noise, size=16_128, seed=seed),
+            noisy_ratios(validation, noise, size=4032, seed=seed),
+            seed=seed,
+            progress=progress,
+        )
+        tensors, settings = vars(ensemble), {"noise": noise}
+    else:
+        raise InputError(f"Cannot train {backend!r} ahead of time. Choose amortized or nn.")
+    record = {"classes": grids.classes, "models": len(grids), "seed": seed, "version": __version__}
+    save_weights(output, backend, tensors, {**record, **settings}, overwrite=overwrite)
+    return output

@@ -23,7 +23,7 @@ from astro_nebula.cli.spectra_options import grid_option, shares
 @options.overwrite
 def command(output: Path, **settings: Any) -> None:
     """Train a classifier on the packaged model grids, or on your own."""
-    from astro_nebula.classification.models import train_classifier
+    from astro_nebula.classification.training import train_classifier
 
     train_classifier(output, **given(settings))
     click.echo(f"Wrote {output}. Use it with: --backend {settings['backend']} --weights {output}")

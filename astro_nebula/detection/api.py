@@ -5,12 +5,12 @@ from typing import Any
 
 import numpy as np
 
-from astro_nebula.detection.bands import looks_swapped
-from astro_nebula.detection.measuring import measure
+from astro_nebula.detection.measure.candidates import measure
+from astro_nebula.detection.measure.zero_points import flux_scale
 from astro_nebula.detection.pair import Pair, load_pair
+from astro_nebula.detection.prepare.bands import looks_swapped
 from astro_nebula.detection.protocol import Candidate, Detector
 from astro_nebula.detection.results import Detections, build_table
-from astro_nebula.detection.zero_points import flux_scale
 from astro_nebula.exceptions import BackendError, InputError, NebulaWarning
 from astro_nebula.images import band_of
 from astro_nebula.plugins import DETECTORS, create_backend

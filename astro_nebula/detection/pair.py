@@ -10,11 +10,11 @@ from astropy.io import fits
 from astropy.wcs import WCS
 from numpy.typing import NDArray
 
-from astro_nebula.detection.alignment import align
-from astro_nebula.detection.bands import check_bands
-from astro_nebula.detection.levels import Levels
-from astro_nebula.detection.patching import filled, patch, read_band
-from astro_nebula.detection.seeing import SeeingMatch
+from astro_nebula.detection.prepare.alignment import align
+from astro_nebula.detection.prepare.bands import check_bands
+from astro_nebula.detection.prepare.levels import Levels
+from astro_nebula.detection.prepare.patching import filled, patch, read_band
+from astro_nebula.detection.prepare.seeing import SeeingMatch
 from astro_nebula.detection.stamps import cut, medians
 from astro_nebula.exceptions import InputError
 from astro_nebula.images import Frame

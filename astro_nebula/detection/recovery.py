@@ -14,10 +14,10 @@ from tqdm.auto import tqdm
 
 from astro_nebula.detection.api import DEFAULT_LEAK, create_detector, detect, find_candidates
 from astro_nebula.detection.evaluation import MIN_IOU, square_iou
+from astro_nebula.detection.measure.zero_points import flux_scale
 from astro_nebula.detection.pair import Pair
 from astro_nebula.detection.protocol import Candidate, Detector
 from astro_nebula.detection.simulate import nebula_stamp
-from astro_nebula.detection.zero_points import flux_scale
 from astro_nebula.exceptions import InputError
 from astro_nebula.files import PathLike
 from astro_nebula.images.headers import header_number

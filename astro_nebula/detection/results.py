@@ -9,10 +9,10 @@ from astropy.table import QTable
 from numpy.typing import NDArray
 
 from astro_nebula.detection import footprints
+from astro_nebula.detection.measure.zero_points import FluxScale
 from astro_nebula.detection.pair import Pair
 from astro_nebula.detection.pictures import plot_detections
 from astro_nebula.detection.protocol import Candidate
-from astro_nebula.detection.zero_points import FluxScale
 from astro_nebula.images import RegionTable, ellipse_columns, label_region
 
 if TYPE_CHECKING:
@@ -106,7 +106,7 @@ class Detections(RegionTable):
 def build_table(
     pair: Pair, candidates: Sequence[Candidate], rows: NDArray[np.void], scale: FluxScale
 ) -> QTable:
-    """Return the table of some candidates, from their `measuring.Measurements`."""
+    """Return the table of some candidates, from their `measure.candidates.Measurements`."""
     ellipse = ellipse_columns(
         rows["x"], rows["y"], rows["semimajor"], rows["semiminor"], rows["theta"], pair.wcs
     )

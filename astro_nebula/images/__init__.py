@@ -1,7 +1,8 @@
 """Read and write images and regions: the one place where either is done."""
 
+from astro_nebula.images.fits_files import ImageInfo, list_images
 from astro_nebula.images.frame import MAX_PIXELS, Frame
-from astro_nebula.images.headers import ImageInfo, band_of, list_images, read_wcs
+from astro_nebula.images.headers import band_of
 from astro_nebula.images.reading import read_frame
 from astro_nebula.images.region_files import (
     REGION_SUFFIXES,
@@ -11,6 +12,7 @@ from astro_nebula.images.region_files import (
 )
 from astro_nebula.images.region_table import RegionTable
 from astro_nebula.images.shapes import ellipse_columns, ellipse_regions, label_region
+from astro_nebula.images.wcs import read_wcs
 from astro_nebula.images.writing import check_image_output, write_image
 
 __all__ = [

@@ -15,8 +15,9 @@ from astropy.utils.masked import get_data_and_mask
 from numpy.typing import NDArray
 
 from astro_nebula.exceptions import InputError
-from astro_nebula.images import headers
+from astro_nebula.images import fits_files
 from astro_nebula.images.frame import Frame, plane_shape
+from astro_nebula.images.wcs import celestial_wcs, read_wcs
 
 # Spellings of BUNIT that are common in archives, and that Astropy does not know.
 _UNIT_SPELLINGS = {
@@ -57,20 +58,20 @@ def read_frame(source: Any, extension: int | str | None = None) -> Frame:
     """
     if isinstance(source, Frame):
         return source
-    if isinstance(source, headers.ImageInfo):
+    if isinstance(source, fits_files.ImageInfo):
         source, extension = source.path, source.extension
     if isinstance(source, str | os.PathLike):
         path = Path(source).expanduser()
         if not path.exists() and (match := re.fullmatch(r"(.+)\[([^\[\]]+)\]", str(path))):
             path, extension = Path(match[1]), match[2]
-        with headers.open_fits(path) as hdus:
+        with fits_files.open_fits(path) as hdus:
             return _from_hdus(hdus, extension, str(path))
     if isinstance(source, fits.HDUList):
         return _from_hdus(source, extension, source.filename() or "HDUList")
     if isinstance(source, fits.PrimaryHDU | fits.ImageHDU | fits.CompImageHDU):
         plane_shape(source.shape, "The HDU")
         header = source.header.copy()
-        return _build(source.data, "HDU", headers.read_wcs(header, "the HDU"), header)
+        return _build(source.data, "HDU", read_wcs(header, "the HDU"), header)
     if isinstance(source, nddata.NDData):
         return _from_nddata(source)
     if isinstance(source, nddata.Cutout2D):
@@ -78,8 +79,8 @@ def read_frame(source: Any, extension: int | str | None = None) -> Frame:
     if isinstance(source, tuple) and len(source) == 2:
         data, wcs = source
         if isinstance(wcs, fits.Header):
-            return _build(data, "array", headers.read_wcs(wcs), wcs)
-        return _build(data, "array", headers.celestial_wcs(wcs, "the array"), fits.Header())
+            return _build(data, "array", read_wcs(wcs), wcs)
+        return _build(data, "array", celestial_wcs(wcs, "the array"), fits.Header())
     return _build(source, "array", None, fits.Header())
 
 
@@ -89,22 +90,22 @@ def _from_hdus(hdus: fits.HDUList, extension: int | str | None, name: str) -> Fr
     if extension is not None:
         name = f"{name}[{extension}]"
     plane_shape(hdu.shape, name)
-    header = headers.full_header(hdus, index)  # Before the pixels: reading them alters it.
+    header = fits_files.full_header(hdus, index)  # Before the pixels: reading them alters it.
 
     mask = uncertainty = None
     for other in hdus:
         belongs = other is not hdu and other.is_image and other.ver == hdu.ver
-        if belongs and other.name in headers.MASK_NAMES and other.shape == hdu.shape:
+        if belongs and other.name in fits_files.MASK_NAMES and other.shape == hdu.shape:
             mask = other.data != 0
-        elif belongs and other.name in headers.UNCERTAINTY_NAMES and other.shape == hdu.shape:
-            kind = other.header.get("UTYPE", headers.UNCERTAINTY_NAMES[other.name])
+        elif belongs and other.name in fits_files.UNCERTAINTY_NAMES and other.shape == hdu.shape:
+            kind = other.header.get("UTYPE", fits_files.UNCERTAINTY_NAMES[other.name])
             uncertainty = _standard_deviation(other.data, kind)
-    return _build(hdu.data, name, headers.read_wcs(header, name, hdus), header, mask, uncertainty)
+    return _build(hdu.data, name, read_wcs(header, name, hdus), header, mask, uncertainty)
 
 
 def _choose_image(hdus: fits.HDUList, extension: int | str | None, name: str) -> int:
     if extension is None:
-        matches = headers.image_indices(hdus)
+        matches = fits_files.image_indices(hdus)
     else:
         wanted = str(extension).replace(" ", "").upper()
         matches = [
@@ -116,7 +117,7 @@ def _choose_image(hdus: fits.HDUList, extension: int | str | None, name: str) ->
         ]
     if len(matches) == 1:
         return matches[0]
-    images = headers.image_indices(hdus)
+    images = fits_files.image_indices(hdus)
     if not images:
         raise InputError(f"{name} holds no image. Give a FITS file of a frame, not of a table.")
     listed = ", ".join(f"{index} {hdus[index].name}".strip() for index in images)
@@ -137,12 +138,12 @@ def _from_nddata(source: nddata.NDData) -> Frame:
             unit = given.unit ** _power_to_deviation(type(given).__name__)
             uncertainty = uncertainty * unit.to(source.unit)
     data = source.data if source.unit is None else _with_unit(source.data, source.unit)
-    wcs = headers.celestial_wcs(source.wcs, f"the {name}")
+    wcs = celestial_wcs(source.wcs, f"the {name}")
     if wcs is None or (wcs.wcs.ctype[0].endswith("ZPN") and wcs.wcs.get_pv()):
         # An old INT header may have been parsed already, stale cards and all.
         cards = fits.Header() if wcs is None else wcs.to_header()
         cards.extend(header, unique=True)
-        wcs = headers.read_wcs(cards, f"the {name}")
+        wcs = read_wcs(cards, f"the {name}")
     return _build(data, name, wcs, header, source.mask, uncertainty)
 
 

@@ -20,7 +20,7 @@ from astropy.wcs import WCS
 from astro_nebula.classification.columns import extract_lines
 from astro_nebula.exceptions import InputError, NebulaWarning
 from astro_nebula.images import Frame, read_frame
-from astro_nebula.images.headers import MASK_NAMES, UNCERTAINTY_NAMES, full_header, open_fits
+from astro_nebula.images.fits_files import MASK_NAMES, UNCERTAINTY_NAMES, full_header, open_fits
 from astro_nebula.tables.line_columns import ERROR_ROLES, choose_sources, list_names
 
 MAX_MAP_PIXELS = 2**24

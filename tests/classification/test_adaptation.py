@@ -5,9 +5,9 @@ from astropy.table import Table
 from torch.nn import functional
 
 from astro_nebula import classify
-from astro_nebula.classification.adversarial import BATCH, Networks
-from astro_nebula.classification.layers import ELU, BatchNorm, Dense, Dropout
-from astro_nebula.classification.training import noisy_ratios, paper_sets, train_ensemble
+from astro_nebula.classification.ensembles.adversarial import BATCH, Networks
+from astro_nebula.classification.ensembles.layers import ELU, BatchNorm, Dense, Dropout
+from astro_nebula.classification.ensembles.training import noisy_ratios, paper_sets, train_ensemble
 
 
 def reference(layers, x, member, leaves):

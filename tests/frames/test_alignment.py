@@ -10,7 +10,7 @@ from reproject import reproject_interp
 
 from astro_nebula import detect
 from astro_nebula.detection.pair import NoOverlapError, load_pair
-from astro_nebula.detection.warping import PixelMap
+from astro_nebula.detection.prepare.warping import PixelMap
 from astro_nebula.exceptions import InputError, NebulaWarning
 
 

@@ -4,9 +4,9 @@ import torch
 from hypothesis import given
 from hypothesis import strategies as st
 
-from astro_nebula.detection.merge import merge
+from astro_nebula.detection.network.merge import merge
 from astro_nebula.detection.network.model import Objects
-from astro_nebula.detection.search import binned, spans
+from astro_nebula.detection.network.search import binned, spans
 
 
 def survivors(*rows):

@@ -5,7 +5,8 @@ from astropy.modeling.models import Gaussian2D
 from hypothesis import given
 from hypothesis import strategies as st
 
-from astro_nebula.detection.normalise import calibrate, network_input
+from astro_nebula.detection.network.inputs import network_input
+from astro_nebula.detection.prepare.calibration import calibrate
 
 
 def star_field(shape=(300, 340), stars=60, fwhm=(3.0, 4.0), ratio=0.25, well=np.inf):

@@ -10,10 +10,10 @@ from astropy.wcs import WCS
 from astro_nebula import detect, simulate_field, train_detector
 from astro_nebula.detection.network.model import MaskRCNN
 from astro_nebula.detection.network.presets import CompactSwin, PaperSwin
+from astro_nebula.detection.network.tiles import IGNORED, NEBULA
 from astro_nebula.detection.simulate.draws import Draws
 from astro_nebula.detection.simulate.recipe import Recipe
 from astro_nebula.detection.simulate.scene import simulate_scene
-from astro_nebula.detection.tiles import IGNORED, NEBULA
 from astro_nebula.detection.training import api
 from astro_nebula.detection.training.frames import LabelledFrames
 from astro_nebula.detection.training.loop import Progress, Schedule, optimise

@@ -5,8 +5,8 @@ import pytest
 
 from astro_nebula.classification.backends import dann
 from astro_nebula.classification.backends.bpt import BPTClassifier
+from astro_nebula.classification.ensembles.training import train_ensemble
 from astro_nebula.classification.protocol import Prediction
-from astro_nebula.classification.training import train_ensemble
 from astro_nebula.detection.backends.segmentation import SegmentationDetector
 from astro_nebula.testing import ContractError, check_classifier, check_detector
 

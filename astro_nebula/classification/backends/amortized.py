@@ -4,8 +4,8 @@ from typing import Any, Literal
 
 import numpy as np
 
+from astro_nebula.classification.amortized.network import build_network, describe, run_network
 from astro_nebula.classification.flags import ClassifyFlag
-from astro_nebula.classification.network import build_network, describe, run_network
 from astro_nebula.classification.protocol import Prediction, Spectra
 from astro_nebula.classification.shares import (
     Shares,

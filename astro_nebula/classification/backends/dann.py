@@ -6,19 +6,19 @@ from typing import Any
 
 import numpy as np
 
-from astro_nebula.classification.grids import Grids, load_grids
-from astro_nebula.classification.lines import Floats
-from astro_nebula.classification.offsets import fit_offsets
-from astro_nebula.classification.protocol import Prediction, Spectra
-from astro_nebula.classification.ratios import REQUIRED_LINES, log_ratios
-from astro_nebula.classification.shares import apply_shares, default_shares, estimate_shares, spell
-from astro_nebula.classification.simulate import observe_like, vary
-from astro_nebula.classification.training import (
+from astro_nebula.classification.ensembles.offsets import fit_offsets
+from astro_nebula.classification.ensembles.ratios import REQUIRED_LINES, log_ratios
+from astro_nebula.classification.ensembles.training import (
     Labelled,
     check_paper_lines,
     paper_sets,
     train_ensemble,
 )
+from astro_nebula.classification.grids import Grids, load_grids
+from astro_nebula.classification.lines import Floats
+from astro_nebula.classification.protocol import Prediction, Spectra
+from astro_nebula.classification.shares import apply_shares, default_shares, estimate_shares, spell
+from astro_nebula.classification.simulate import observe_like, vary
 from astro_nebula.exceptions import InputError
 
 _TARGET_ROWS = 16_384  # A longer table is adapted to through a sample of this size.

@@ -2,9 +2,9 @@
 
 import numpy as np
 
-from astro_nebula.classification.ensemble import Ensemble
+from astro_nebula.classification.ensembles.ensemble import Ensemble
+from astro_nebula.classification.ensembles.ratios import REQUIRED_LINES, log_ratios
 from astro_nebula.classification.protocol import Prediction, Spectra
-from astro_nebula.classification.ratios import REQUIRED_LINES, log_ratios
 from astro_nebula.files import PathLike
 from astro_nebula.weights import SHIPPED, load_weights
 

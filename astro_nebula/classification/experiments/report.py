@@ -9,10 +9,10 @@ from astropy.table import QTable, vstack
 from tqdm import tqdm
 
 from astro_nebula.classification.demarcations import CURVES
+from astro_nebula.classification.ensembles.training import noisy_ratios
 from astro_nebula.classification.experiments import comparison, embedding, runs
 from astro_nebula.classification.experiments.sample import prepare_sample
 from astro_nebula.classification.grids import Grids, Indices, load_grids
-from astro_nebula.classification.training import noisy_ratios
 from astro_nebula.exceptions import InputError
 from astro_nebula.files import PathLike, check_output
 from astro_nebula.plotting import classification as plots

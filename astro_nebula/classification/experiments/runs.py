@@ -7,7 +7,13 @@ from typing import Any
 import numpy as np
 from astropy.table import QTable
 
-from astro_nebula.classification.ensemble import Ensemble
+from astro_nebula.classification.ensembles.ensemble import Ensemble
+from astro_nebula.classification.ensembles.training import (
+    PAPER_NOISE,
+    Labelled,
+    paper_sets,
+    train_ensemble,
+)
 from astro_nebula.classification.experiments.sample import Sample
 from astro_nebula.classification.experiments.scores import (
     accuracy,
@@ -16,7 +22,6 @@ from astro_nebula.classification.experiments.scores import (
     summarise,
 )
 from astro_nebula.classification.grids import Grids, load_grids
-from astro_nebula.classification.training import PAPER_NOISE, Labelled, paper_sets, train_ensemble
 from astro_nebula.exceptions import InputError
 
 NOISE_LEVELS = tuple(np.geomspace(0.01, 0.5, 10))
@@ -66,7 +71,7 @@ class Study:
     grids : Grids, optional
         The source domain; by default, the packaged grids.
     members, max_epochs, patience, seed, progress
-        As for `~astro_nebula.classification.training.train_ensemble`.
+        As for `~astro_nebula.classification.ensembles.training.train_ensemble`.
     """
 
     def __init__(

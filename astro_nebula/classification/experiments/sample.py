@@ -9,9 +9,9 @@ from astropy.table import QTable
 
 from astro_nebula.catalogues import class_names
 from astro_nebula.classification.columns import LineData, extract_lines, read_spectra
+from astro_nebula.classification.ensembles.ratios import REQUIRED_LINES, log_ratios
 from astro_nebula.classification.grids import Indices
 from astro_nebula.classification.lines import CASE_B, Floats, Mask
-from astro_nebula.classification.ratios import REQUIRED_LINES, log_ratios
 from astro_nebula.classification.spectra import prepare_spectra
 from astro_nebula.exceptions import InputError
 from astro_nebula.tables.line_columns import list_names

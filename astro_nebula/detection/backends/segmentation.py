@@ -14,9 +14,9 @@ from photutils.utils.exceptions import NoDetectionsWarning
 from scipy import ndimage
 from scipy.special import expit
 
-from astro_nebula.detection.levels import Levels
+from astro_nebula.detection.prepare.levels import Levels
+from astro_nebula.detection.prepare.seeing import FWHM_PER_SIGMA, SeeingMatch
 from astro_nebula.detection.protocol import Candidate
-from astro_nebula.detection.seeing import FWHM_PER_SIGMA, SeeingMatch
 from astro_nebula.exceptions import InputError
 
 Image = NDArray[np.float32]

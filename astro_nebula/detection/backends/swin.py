@@ -7,11 +7,11 @@ import numpy as np
 import torch
 from numpy.typing import NDArray
 
-from astro_nebula.detection.merge import merge
+from astro_nebula.detection.network.merge import merge
 from astro_nebula.detection.network.model import KIND, SHIPPED_WEIGHTS, MaskRCNN, Objects
+from astro_nebula.detection.network.search import search
+from astro_nebula.detection.network.tiles import NEBULA
 from astro_nebula.detection.protocol import Candidate
-from astro_nebula.detection.search import search
-from astro_nebula.detection.tiles import NEBULA
 from astro_nebula.devices import choose_device, fastest_dtype
 from astro_nebula.exceptions import InputError
 from astro_nebula.files import PathLike

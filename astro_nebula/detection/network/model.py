@@ -11,7 +11,7 @@ from astro_nebula.detection.network.layers import Conv
 from astro_nebula.detection.network.presets import PRESETS, Backbone
 from astro_nebula.detection.network.proposals import Anchors, ProposalHead
 from astro_nebula.detection.network.roi_heads import CROP, RoIHeads, Verdicts, align
-from astro_nebula.detection.tiles import NEBULA
+from astro_nebula.detection.network.tiles import NEBULA
 from astro_nebula.weights import SHIPPED, Weights
 
 KIND = "swin"

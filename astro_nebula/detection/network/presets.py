@@ -8,8 +8,8 @@ import torch
 from timm.models.swin_transformer import SwinTransformer
 from torch import Tensor, nn
 
+from astro_nebula.detection.network.inputs import network_input
 from astro_nebula.detection.network.layers import Conv
-from astro_nebula.detection.normalise import network_input
 
 
 class Backbone(nn.Module, ABC):

@@ -5,7 +5,7 @@ import math
 import torch
 from torch import Tensor
 
-from astro_nebula.detection.normalise import interpolation_weights
+from astro_nebula.detection.network.inputs import interpolation_weights
 from astro_nebula.detection.simulate.draws import Draws
 
 Shape = tuple[int, int]

@@ -7,13 +7,13 @@ import numpy as np
 import torch
 from numpy.typing import NDArray
 
+from astro_nebula.detection.network.tiles import EMPTY, IGNORED, NEBULA, POINT
 from astro_nebula.detection.simulate.canvas import Shape, paste
 from astro_nebula.detection.simulate.draws import Draws
 from astro_nebula.detection.simulate.emission import observed_stamps
 from astro_nebula.detection.simulate.morphology import SIDE, bounds
 from astro_nebula.detection.simulate.recipe import Recipe
 from astro_nebula.detection.simulate.scene import simulate_scene
-from astro_nebula.detection.tiles import EMPTY, IGNORED, NEBULA, POINT
 
 HALPHA_NOISE, HALPHA_SKY, R_SKY, STAR_SCALE = 10.0, 100.0, 400.0, 0.4
 KIND_NAMES = {NEBULA: "nebula", POINT: "point", IGNORED: "hidden"}

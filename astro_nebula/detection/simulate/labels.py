@@ -7,9 +7,9 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
+from astro_nebula.detection.network.tiles import EMPTY, IGNORED
 from astro_nebula.detection.simulate.canvas import sample
 from astro_nebula.detection.simulate.emission import Emitters
-from astro_nebula.detection.tiles import EMPTY, IGNORED
 
 LARGEST_LABEL = 310  # pixels; in a training tile, anything larger is left to a binned pass
 CLEAR_SNR = 22  # over the isophote

@@ -5,14 +5,14 @@ from typing import NamedTuple
 import torch
 from torch import Tensor
 
-from astro_nebula.detection.normalise import measure_sky
+from astro_nebula.detection.network.tiles import NEBULA, POINT, Tiles
+from astro_nebula.detection.prepare.calibration import measure_sky
 from astro_nebula.detection.simulate import camera, continuum, emission
 from astro_nebula.detection.simulate.canvas import deposit, pixel_centres
 from astro_nebula.detection.simulate.draws import Draws
 from astro_nebula.detection.simulate.labels import crop_labels, label, nebula_limit, point_limit
 from astro_nebula.detection.simulate.optics import point_spread, seeing_area
 from astro_nebula.detection.simulate.recipe import Recipe
-from astro_nebula.detection.tiles import NEBULA, POINT, Tiles
 
 
 class Scene(NamedTuple):

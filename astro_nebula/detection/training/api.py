@@ -12,10 +12,10 @@ from tqdm import tqdm
 from astro_nebula import __version__
 from astro_nebula.detection.network.model import KIND, SHIPPED_WEIGHTS, MaskRCNN
 from astro_nebula.detection.network.presets import PRESETS, PaperSwin
+from astro_nebula.detection.network.tiles import Tiles
 from astro_nebula.detection.simulate.draws import Draws
 from astro_nebula.detection.simulate.recipe import Recipe
 from astro_nebula.detection.simulate.scene import simulate_scene
-from astro_nebula.detection.tiles import Tiles
 from astro_nebula.detection.training.loop import Progress, Schedule, TileSource, echoed, optimise
 from astro_nebula.detection.training.scores import fit_scores, outcomes
 from astro_nebula.devices import choose_device, fastest_dtype

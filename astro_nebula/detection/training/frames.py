@@ -20,13 +20,13 @@ from torch import Tensor
 from astro_nebula.detection.api import create_detector, detect
 from astro_nebula.detection.evaluation import LOWEST_SCORE, Evaluation, evaluate
 from astro_nebula.detection.network import boxes
+from astro_nebula.detection.network.search import binned
+from astro_nebula.detection.network.tiles import EMPTY, IGNORED, NEBULA, POINT, Tiles
 from astro_nebula.detection.pair import Pair, load_pair
-from astro_nebula.detection.search import binned
 from astro_nebula.detection.simulate.draws import Draws
 from astro_nebula.detection.simulate.labels import LARGEST_LABEL, crop_labels
 from astro_nebula.detection.simulate.recipe import Recipe
 from astro_nebula.detection.stamps import cut
-from astro_nebula.detection.tiles import EMPTY, IGNORED, NEBULA, POINT, Tiles
 from astro_nebula.detection.truth import read_truth
 from astro_nebula.exceptions import InputError
 from astro_nebula.files import PathLike

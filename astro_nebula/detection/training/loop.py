@@ -9,8 +9,8 @@ from timm.optim import Muon
 from torch import Tensor
 
 from astro_nebula.detection.network.model import MaskRCNN
+from astro_nebula.detection.network.tiles import Tiles
 from astro_nebula.detection.simulate.draws import Draws
-from astro_nebula.detection.tiles import Tiles
 from astro_nebula.detection.training.losses import training_losses
 from astro_nebula.devices import fastest_dtype
 

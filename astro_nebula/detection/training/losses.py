@@ -9,8 +9,8 @@ from astro_nebula.detection.network import boxes
 from astro_nebula.detection.network.model import MaskRCNN
 from astro_nebula.detection.network.proposals import ANCHOR, Anchors
 from astro_nebula.detection.network.roi_heads import CROP, Verdicts, align
+from astro_nebula.detection.network.tiles import EMPTY, IGNORED, Tiles
 from astro_nebula.detection.simulate.draws import Draws
-from astro_nebula.detection.tiles import EMPTY, IGNORED, Tiles
 
 NEAR_MISS = 0.25  # the IoU from which a box is on an object, though not right until 0.5
 PROPOSALS = 12  # a tile; most are the first stage's worst mistakes, which the second must learn

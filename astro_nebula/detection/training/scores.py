@@ -4,10 +4,10 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
-from astro_nebula.detection.merge import merge
 from astro_nebula.detection.network import boxes
+from astro_nebula.detection.network.merge import merge
 from astro_nebula.detection.network.model import MaskRCNN, Objects
-from astro_nebula.detection.tiles import EMPTY, IGNORED, NEBULA, POINT, Tiles
+from astro_nebula.detection.network.tiles import EMPTY, IGNORED, NEBULA, POINT, Tiles
 from astro_nebula.detection.training.loop import prepared
 from astro_nebula.detection.training.losses import NEAR_MISS
 

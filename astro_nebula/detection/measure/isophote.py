@@ -4,7 +4,7 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy import ndimage
 
-from astro_nebula.detection.apertures import Apertures
+from astro_nebula.detection.measure.apertures import Apertures
 
 _CLEAR = 4  # The isophote must stand this many times above the scatter of the sky.
 _LEAST_SHARE = 0.6  # Of the area that the detector outlined.

@@ -10,7 +10,7 @@ from torch import Tensor
 
 from astro_nebula.detection.network import boxes
 from astro_nebula.detection.network.model import MaskRCNN, Objects
-from astro_nebula.detection.tiles import NEBULA
+from astro_nebula.detection.network.tiles import NEBULA
 
 # A binned pass reports objects from this size up, in its own pixels. That is a little under the
 # largest that the pass before it can see whole.

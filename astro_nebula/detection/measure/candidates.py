@@ -6,15 +6,16 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from astro_nebula.detection import footprints, photometry, quality
-from astro_nebula.detection.apertures import (
+from astro_nebula.detection import footprints
+from astro_nebula.detection.flags import DetectFlag
+from astro_nebula.detection.measure import photometry, quality
+from astro_nebula.detection.measure.apertures import (
     Apertures,
     enclosed_share,
     nebula_apertures,
     point_apertures,
 )
-from astro_nebula.detection.flags import DetectFlag
-from astro_nebula.detection.isophote import isophote_box
+from astro_nebula.detection.measure.isophote import isophote_box
 from astro_nebula.detection.pair import Pair
 from astro_nebula.detection.protocol import Candidate
 from astro_nebula.detection.stamps import Stack, block_mean, cut, medians

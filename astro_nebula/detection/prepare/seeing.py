@@ -13,9 +13,9 @@ from numpy.typing import NDArray
 from scipy import fft
 from scipy.optimize import nnls
 
-from astro_nebula.detection.levels import Levels
+from astro_nebula.detection.prepare.levels import Levels
+from astro_nebula.detection.prepare.stars import find_stars
 from astro_nebula.detection.stamps import Stack, cut, medians, spreads
-from astro_nebula.detection.stars import find_stars
 
 FWHM_PER_SIGMA = 2.3548
 _WIDTHS = np.array([0, 0.15, 0.3, 0.6, 1.1])  # The Gaussians' sigmas, in units of the seeing.

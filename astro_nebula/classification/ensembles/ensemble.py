@@ -7,7 +7,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from astro_nebula.classification.layers import elu
+from astro_nebula.classification.ensembles.layers import elu
 from astro_nebula.classification.lines import Floats
 
 _CHUNK = 512  # rows whose activations, for all the members, fit the processor's cache

@@ -4,7 +4,7 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy import ndimage
 
-from astro_nebula.detection.levels import Levels
+from astro_nebula.detection.prepare.levels import Levels
 from astro_nebula.detection.stamps import block_mean, medians, spreads
 from astro_nebula.exceptions import InputError
 from astro_nebula.images import Frame, band_of

@@ -6,7 +6,7 @@ from typing import Self
 import numpy as np
 from numpy.typing import NDArray
 
-from astro_nebula.detection.normalise import calibrate
+from astro_nebula.detection.prepare.calibration import calibrate
 
 _USUAL_FWHM = 3.0  # Pixels. Assumed where a frame has no star to measure.
 

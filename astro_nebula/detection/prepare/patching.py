@@ -7,9 +7,9 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from astro_nebula.detection.alignment import align
-from astro_nebula.detection.bands import check_bands
-from astro_nebula.detection.levels import Levels
+from astro_nebula.detection.prepare.alignment import align
+from astro_nebula.detection.prepare.bands import check_bands
+from astro_nebula.detection.prepare.levels import Levels
 from astro_nebula.images import Frame, read_frame
 
 _CONTEXT = 300  # Pixels around a gap whose stars help to place and to scale an exposure.

@@ -4,8 +4,8 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.spatial import KDTree
 
-from astro_nebula.detection.apertures import Apertures
 from astro_nebula.detection.flags import DetectFlag
+from astro_nebula.detection.measure.apertures import Apertures
 from astro_nebula.detection.stamps import Stack, block_mean
 
 _BRIGHT_STAR = 1000  # A bright star's peak, in units of the noise.

@@ -7,10 +7,15 @@ import torch
 from torch import nn
 from tqdm import tqdm
 
+from astro_nebula.classification.amortized.network import (
+    WIDTHS,
+    build_network,
+    describe,
+    run_network,
+)
 from astro_nebula.classification.flags import ClassifyFlag
 from astro_nebula.classification.grids import Grids, Indices, load_grids
 from astro_nebula.classification.lines import Floats, available_lines
-from astro_nebula.classification.network import WIDTHS, build_network, describe, run_network
 from astro_nebula.classification.simulate import Lines, observe, vary
 from astro_nebula.classification.spectra import prepare_spectra
 

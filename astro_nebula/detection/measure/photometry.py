@@ -10,8 +10,8 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy import ndimage
 
-from astro_nebula.detection.apertures import Apertures
-from astro_nebula.detection.seeing import FWHM_PER_SIGMA
+from astro_nebula.detection.measure.apertures import Apertures
+from astro_nebula.detection.prepare.seeing import FWHM_PER_SIGMA
 from astro_nebula.detection.stamps import Stack, block_mean, medians, spreads
 
 _SECTORS = 6

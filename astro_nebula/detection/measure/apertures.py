@@ -6,8 +6,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from astro_nebula.detection import footprints
+from astro_nebula.detection.prepare.seeing import SeeingMatch
 from astro_nebula.detection.protocol import Candidate
-from astro_nebula.detection.seeing import SeeingMatch
 from astro_nebula.detection.stamps import cut
 
 _BINNED_DIAMETER = 40  # A larger nebula is measured on pixels that are binned to about this.

@@ -3,8 +3,15 @@
 import torch
 from torch import Tensor
 
-from astro_nebula.classification.ensemble import Ensemble
-from astro_nebula.classification.layers import ELU, BatchNorm, Dense, Dropout, Layer, Stack
+from astro_nebula.classification.ensembles.ensemble import Ensemble
+from astro_nebula.classification.ensembles.layers import (
+    ELU,
+    BatchNorm,
+    Dense,
+    Dropout,
+    Layer,
+    Stack,
+)
 
 BATCH = 128
 WIDTH = 10

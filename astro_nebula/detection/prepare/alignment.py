@@ -5,8 +5,8 @@ import warnings
 import numpy as np
 from numpy.typing import NDArray
 
-from astro_nebula.detection.stars import register
-from astro_nebula.detection.warping import PixelMap
+from astro_nebula.detection.prepare.registration import register
+from astro_nebula.detection.prepare.warping import PixelMap
 from astro_nebula.exceptions import InputError, NebulaWarning
 from astro_nebula.images import Frame
 

@@ -1,0 +1,1 @@
+"""The network that reads errors, limits and gaps, behind the ``amortized`` backend."""

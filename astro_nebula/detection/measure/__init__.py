@@ -1,0 +1,1 @@
+"""From the candidates of any backend to shapes, fluxes and flags."""
