@@ -16,6 +16,7 @@ _HOMES = {
     "crossmatch": "catalogues.matching",
     "decode_flags": "flags",
     "detect": "detection.api",
+    "plot_classes": "classification.pictures",
     "run_survey": "survey.api",
     "simulate_catalogue": "classification.simulate",
     "simulate_field": "detection.simulate",

@@ -1,6 +1,7 @@
-"""Write files whole or not at all."""
+"""Name files, and write them whole or not at all."""
 
 import os
+import re
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -9,6 +10,13 @@ from tempfile import TemporaryDirectory
 from astro_nebula.exceptions import InputError, OutputExistsError
 
 PathLike = str | os.PathLike[str]
+
+
+def split_extension(name: PathLike) -> tuple[Path, str | None]:
+    """Split a name such as ``run.fits[2]`` into its file and its extension, if it has one."""
+    path = Path(name).expanduser()
+    match = None if path.exists() else re.fullmatch(r"(.+)\[([^\[\]]+)\]", str(path))
+    return (Path(match[1]), match[2]) if match else (path, None)
 
 
 def check_output(path: PathLike, *, overwrite: bool = False) -> Path:

@@ -20,3 +20,8 @@ def decode_flags(flags: Iterable[int], kind: type[IntFlag]) -> list[list[str]]:
         One list of names a row, empty where nothing is flagged.
     """
     return [[str(bit.name) for bit in kind(int(value))] for value in flags]
+
+
+def flag_words(value: int, kind: type[IntFlag]) -> list[str]:
+    """Return the bits that are set in one value, as words for a caption."""
+    return [name.lower().replace("_", " ") for name in decode_flags([value], kind)[0]]

@@ -52,3 +52,29 @@ def create_backend(group: str, name: str, **options: Any) -> Any:
         accepted = ", ".join(signature.parameters) or "none"
         raise InputError(f"The backend {name!r} {error}. Its options: {accepted}.") from error
     return backend(**options)
+
+
+def resolve_backend(group: str, protocol: type, backend: Any, options: dict[str, Any]) -> Any:
+    """Return an instance of `protocol`, given one or the name that it is registered as."""
+    name = backend_name(backend)
+    if isinstance(backend, str):
+        backend = create_backend(group, backend, **options)
+    elif options:
+        raise InputError(
+            f"The backend is already built, so it cannot take {', '.join(options)}. "
+            "Pass its name as the backend, or give those options to its constructor."
+        )
+    if isinstance(backend, type) or not isinstance(backend, protocol):
+        methods = [member for member in vars(protocol) if not member.startswith("_")]
+        raise BackendError(
+            f"The backend {name!r} is not an instance of a {protocol.__name__}. Give a backend's "
+            f"name, or an object with {', '.join([*inspect.get_annotations(protocol), *methods])}."
+        )
+    return backend
+
+
+def backend_name(backend: Any) -> str:
+    """Return what messages and results call a backend that was given by name or as an object."""
+    if isinstance(backend, str):
+        return backend
+    return (backend if isinstance(backend, type) else type(backend)).__name__

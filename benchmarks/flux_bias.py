@@ -42,7 +42,7 @@ class Known:
         return [
             Candidate((x - d / 2, y - d / 2, x + d / 2, y + d / 2), kind, 1.0, disc)
             for x, y, d, kind in self.truth.iterrows("x", "y", "diameter", "kind")
-            if kind != "hidden"
+            if kind != "ignored"
         ]
 
 
@@ -85,7 +85,7 @@ def compare(field, found):
     squares = np.column_stack([found[name] for name in ("x", "y", "diameter_pix")])
     for emitter in Table(field.truth):
         overlap = square_iou(np.array([emitter[n] for n in ("x", "y", "diameter")]), squares)
-        if emitter["kind"] != "hidden" and overlap.max(initial=0) >= 0.4:
+        if emitter["kind"] != "ignored" and overlap.max(initial=0) >= 0.4:
             row = found[overlap.argmax()]
             yield {
                 **{name: emitter[name] for name in ("kind", "diameter", "brightness")},

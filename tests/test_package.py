@@ -1,6 +1,10 @@
 import ast
 import subprocess
 import sys
+from collections import defaultdict
+from graphlib import TopologicalSorter
+from itertools import takewhile
+from operator import eq
 from pathlib import Path
 
 import pytest
@@ -28,17 +32,33 @@ def depth(part):
     return next((i for i, layer in enumerate(LAYERS) if part in layer), len(LAYERS))
 
 
-def test_imports_point_down():
-    root, upward = Path(astro_nebula.__file__).parent, []
+def imports():
+    """Yield each module's path below the package, with that of each name that it imports."""
+    root = Path(astro_nebula.__file__).parent
     for path in root.rglob("*.py"):
-        part = path.relative_to(root).parts[0].removesuffix(".py")
+        module = path.relative_to(root).with_suffix("").parts
         for node in ast.walk(ast.parse(path.read_text("utf-8"))):
             if isinstance(node, ast.ImportFrom) and node.module.startswith("astro_nebula"):
                 for name in node.names:
-                    other = f"{node.module}.{name.name}".split(".")[1]
-                    if other != part and depth(other) <= min(depth(part), len(LAYERS) - 1):
-                        upward.append(f"{path.relative_to(root)} imports {other}")
+                    yield module, (*node.module.split(".")[1:], name.name)
+
+
+def test_imports_point_down():
+    upward = [
+        (module, name)
+        for module, name in imports()
+        if name[0] != module[0] and depth(name[0]) <= min(depth(module[0]), len(LAYERS) - 1)
+    ]
     assert upward == []
+
+
+def test_no_modules_or_folders_import_each_other():
+    graph = defaultdict(set)
+    for module, name in imports():
+        level = 1 + len(list(takewhile(bool, map(eq, module, name))))  # Where their paths part.
+        graph[module[:level]].add(name[:level])
+    order = list(TopologicalSorter(graph).static_order())  # A cycle raises, and is named.
+    assert order.index(("detection", "prepare")) < order.index(("detection", "measure"))
 
 
 def test_help_loads_nothing_heavy():

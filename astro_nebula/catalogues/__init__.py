@@ -5,11 +5,11 @@ from astro_nebula.catalogues.columns import (
     diameters,
     match_status,
     object_names,
-    sky_positions,
 )
 from astro_nebula.catalogues.hips import fetch_cutouts
 from astro_nebula.catalogues.matching import crossmatch, nearest
 from astro_nebula.catalogues.phangs import PUBLISHED, load_congiu, load_li, load_scheuermann
+from astro_nebula.catalogues.positions import sky_positions
 from astro_nebula.catalogues.sources import read_catalogue
 
 __all__ = [

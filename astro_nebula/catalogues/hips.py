@@ -10,12 +10,13 @@ import numpy as np
 from astropy.coordinates import SkyCoord
 from astropy.io import fits
 from astropy.table import QTable
-from tqdm.auto import tqdm
 
 from astro_nebula.catalogues.columns import diameters, object_names
 from astro_nebula.catalogues.sources import read_catalogue
 from astro_nebula.exceptions import InputError, NebulaWarning, ServiceError
-from astro_nebula.files import PathLike, atomic_output
+from astro_nebula.files import PathLike
+from astro_nebula.images import write_hdus
+from astro_nebula.progress import progress_bar
 
 MAX_SIZE = 4096
 _FAILURES_IN_AN_OUTAGE = 3
@@ -92,7 +93,7 @@ def fetch_cutouts(
     surveys = list(_SURVEYS) if survey == "auto" else [survey]
     fetched: dict[int, tuple[str, str, str]] = {}
     failures, in_a_row = [], 0
-    for row in tqdm(objects, desc="Fetching", unit="object", disable=None if progress else True):
+    for row in progress_bar(objects, "Fetching", "object", shown=progress):
         try:
             pair = _fetch_pair(row["coord"], row["diameter"], surveys, size, Path(folder))
         except ServiceError as error:
@@ -155,9 +156,9 @@ def _fetch_frame(
     # Outside the survey the service returns a blank image, and no error.
     covered = np.mean(np.isfinite(image.data) & (image.data != 0)) > 0.25
     image.header["FILTER"] = band
-    with atomic_output(path if covered else uncovered, overwrite=True) as scratch:
-        if covered:
-            image.writeto(scratch, output_verify="silentfix")
-        else:
-            scratch.touch()
+    if covered:
+        write_hdus(image, path, overwrite=True)
+    else:
+        uncovered.parent.mkdir(parents=True, exist_ok=True)
+        uncovered.touch()
     return bool(covered)

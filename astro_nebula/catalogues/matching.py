@@ -11,9 +11,11 @@ from numpy.typing import NDArray
 from scipy.spatial import KDTree
 
 from astro_nebula.catalogues import columns
+from astro_nebula.catalogues.positions import has_position, sky_positions
 from astro_nebula.catalogues.sources import as_table, describe, read_catalogue
 from astro_nebula.catalogues.sphere import chord, unit_vectors
 from astro_nebula.exceptions import InputError, NebulaWarning, ServiceError
+from astro_nebula.tables.columns import add_results
 
 DEFAULT_RADIUS = 20 * u.arcsec
 NO_MATCH = "no match"
@@ -63,10 +65,10 @@ def crossmatch(
     """
     radius = as_radius(radius)
     table = as_table(found)
-    coords = columns.sky_positions(table)
+    coords = sky_positions(table)
     try:
         known = read_catalogue(catalogue)
-        checked = np.isfinite(coords.ra.deg + coords.dec.deg)
+        checked = has_position(coords)
     except ServiceError as error:
         warnings.warn(f"{error} Every row is marked 'not checked'.", NebulaWarning, stacklevel=2)
         known, checked = QTable({"coord": coords[:0]}), np.zeros(len(table), bool)
@@ -82,13 +84,7 @@ def crossmatch(
         "match_type": np.append(columns.hash_types(known), "")[index],
         "match_separation": separation,
     }
-    for name, values in added.items():
-        if name in table.colnames:
-            spare = f"{name}_input"
-            while spare in table.colnames:
-                spare += "_input"
-            table.rename_column(name, spare)
-        table[name] = values
+    add_results(table, added)
     table.meta = {**table.meta, "match": describe(catalogue), "radius": str(radius)}
     return table
 

@@ -9,10 +9,11 @@ from collections.abc import Callable, Mapping
 import numpy as np
 from astropy.table import QTable
 
-from astro_nebula.catalogues.columns import class_names, find_column
+from astro_nebula.catalogues.columns import class_names
 from astro_nebula.catalogues.sources import read_catalogue
 from astro_nebula.exceptions import InputError
 from astro_nebula.files import PathLike
+from astro_nebula.tables.columns import find_column, list_names, require_column
 
 Columns = Mapping[str, str] | None
 
@@ -54,7 +55,7 @@ def load_li(path: PathLike | None = None, *, columns: Columns = None) -> QTable:
     The arguments and the result are those of `load_congiu`.
     """
     table = _load(path or "vizier:J/A+A/690/A161", columns)
-    if "true_label" not in table.colnames:
+    if not find_column(table, "true_label"):
         table["true_label"] = np.full(len(table), "SNR")
     return _label(table, "")
 
@@ -68,20 +69,17 @@ PUBLISHED: dict[str, Callable[..., QTable]] = {
 
 def _load(source: PathLike, columns: Columns) -> QTable:
     table = read_catalogue(source)
-    if missing := [name for name in (columns or {}).values() if name not in table.colnames]:
-        raise InputError(
-            f"{source} has no column {missing[0]!r}. Choose from: {', '.join(table.colnames)}."
-        )
-    table.update({ours: table[theirs] for ours, theirs in (columns or {}).items()})
+    named = {ours: require_column(table, theirs) for ours, theirs in (columns or {}).items()}
+    table.update({ours: table[theirs] for ours, theirs in named.items()})
     return table
 
 
 def _label(table: QTable, usual_names: str) -> QTable:
-    name = find_column(table, f"truelabel {usual_names}")
+    name = find_column(table, f"true_label {usual_names}")
     if name is None:
         raise InputError(
             "The catalogue's class column is not recognised. Name it with "
-            f"columns={{'true_label': ...}}, from: {', '.join(table.colnames)}."
+            f"columns={{'true_label': ...}}, from: {list_names(table.colnames)}."
         )
     classes = class_names(table, name)
     table["true_label"] = np.where(np.isin(classes, ["HII", "PN", "SNR"]), classes, "unknown")

@@ -8,7 +8,8 @@ import numpy as np
 from astropy.coordinates import SkyCoord
 from astropy.table import QTable, Table
 
-from astro_nebula.catalogues.columns import object_names, sky_positions
+from astro_nebula.catalogues.columns import object_names
+from astro_nebula.catalogues.positions import has_position, sky_positions
 from astro_nebula.catalogues.vizier import fetch_tables
 from astro_nebula.exceptions import InputError, NebulaWarning, ServiceError
 from astro_nebula.tables import read_table
@@ -31,7 +32,7 @@ def read_catalogue(source: Any) -> QTable:
         The catalogue's own columns, and its positions as ``coord``.
     """
     name = describe(source)
-    if isinstance(source, str) and name.startswith("vizier:"):
+    if is_remote(source):
         return _download(name.removeprefix("vizier:"))
     table = as_table(source)
     try:
@@ -41,7 +42,7 @@ def read_catalogue(source: Any) -> QTable:
     # Either would make known objects look new.
     if isinstance(source, str | os.PathLike) and not len(table):
         raise InputError(f"{name} has no rows. Export the catalogue again.")
-    if (unplaced := np.flatnonzero(np.isnan(table["coord"].ra.deg + table["coord"].dec.deg))).size:
+    if (unplaced := np.flatnonzero(~has_position(table["coord"]))).size:
         warnings.warn(
             f"Rows of {name} with no position cannot be used: {unplaced.size} of {len(table)}, "
             f"such as {object_names(table)[unplaced[0]]}.",
@@ -58,6 +59,11 @@ def as_table(source: Any) -> QTable:
     if isinstance(getattr(source, "table", None), Table):
         source = source.table
     return read_table(source)
+
+
+def is_remote(source: Any) -> bool:
+    """Say whether `source` names a catalogue on VizieR."""
+    return isinstance(source, str) and describe(source).startswith("vizier:")
 
 
 def describe(source: Any) -> str:

@@ -1,26 +1,23 @@
 """`classify`: from a table of line fluxes to the same table with labels."""
 
-import warnings
 from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
-from astropy.table import Column, QTable
+from astropy.table import QTable
 
-from astro_nebula.classification.columns import LineData, extract_lines, read_spectra
-from astro_nebula.classification.flags import ClassifyFlag
-from astro_nebula.classification.lines import Flags, Floats, Mask, available_lines, select
+from astro_nebula.classification.columns import check_lines, extract_lines, read_spectra
+from astro_nebula.classification.flags import UNUSABLE, ClassifyFlag
+from astro_nebula.classification.lines import Flags, Floats, Mask, select
 from astro_nebula.classification.luminosity import too_bright_for_pn
 from astro_nebula.classification.protocol import Classifier, Prediction, Spectra
+from astro_nebula.classification.results import with_answers
 from astro_nebula.classification.spectra import DEFAULT_ERROR, prepare_spectra
-from astro_nebula.exceptions import BackendError, InputError, NebulaWarning
-from astro_nebula.plugins import CLASSIFIERS, create_backend
+from astro_nebula.exceptions import BackendError, InputError
+from astro_nebula.plugins import CLASSIFIERS, backend_name, resolve_backend
 from astro_nebula.provenance import provenance
-from astro_nebula.tables.line_columns import list_names
 
-UNKNOWN = "unknown"
 _BLOCK = 131_072  # rows at a time, where the backend allows it, to bound the memory
-_UNUSABLE = ClassifyFlag.MISSING_LINE | ClassifyFlag.NO_SIGNAL
 
 
 def classify(
@@ -75,10 +72,11 @@ def classify(
     """
     if not (0 < limit_sigma < np.inf and 0 < default_error <= 0.3):
         raise InputError("`limit_sigma` must be positive, and `default_error` from 0 to 0.3.")
-    name, classifier = _choose_backend(backend, options)
+    name = backend_name(backend)
+    classifier = resolve_backend(CLASSIFIERS, Classifier, backend, options)
     table = read_spectra(catalogue)
     lines = extract_lines(table, columns)
-    _check_lines(table, lines, name, classifier)
+    check_lines(table, lines, classifier.required_lines, f"the backend {name!r}")
     bright = None if distance is None else too_bright_for_pn(table, lines, distance, flux_unit)
 
     size = len(table)
@@ -99,9 +97,8 @@ def classify(
         flags |= ClassifyFlag.TOO_BRIGHT_FOR_PN.where(bright)
         settings["distance"] = distance if np.size(distance) == 1 else "one a row"
 
-    result = _add_answers(table, classifier.classes, probabilities, ebv, flags)
+    result = with_answers(table, classifier.classes, probabilities, ebv, flags)
     settings |= {
-        "classes": ", ".join(classifier.classes),
         "columns": ", ".join(f"{line}={column}" for line, column in lines.columns.items()),
         "dust": "Balmer decrement, case B 2.86, O'Donnell 1994, R_V 3.1",
         "corrected_input": lines.corrected,
@@ -112,51 +109,13 @@ def classify(
     return result
 
 
-def _choose_backend(backend: str | Classifier, options: dict[str, Any]) -> tuple[str, Classifier]:
-    if isinstance(backend, str):
-        name, backend = backend, create_backend(CLASSIFIERS, backend, **options)
-    elif options:
-        raise InputError(f"Give {', '.join(options)} to the backend's constructor instead.")
-    else:
-        name = type(backend).__name__
-    if isinstance(backend, type) or not isinstance(backend, Classifier):
-        raise BackendError(
-            f"The backend {name!r} is not an instance of a Classifier, which has classes, "
-            "required_lines, independent_rows, weights_digest and predict."
-        )
-    return name, backend
-
-
-def _check_lines(table: QTable, lines: LineData, name: str, classifier: Classifier) -> None:
-    """Refuse a table that the backend cannot use, and point out a strong line's absence."""
-    found = f"The table's columns: {list_names(table.colnames)}."
-    if not lines.flux.keys() & {"hb", "ha"}:
-        raise InputError(
-            "Found neither Hβ (hb) nor Hα (ha). Name a column with columns={'hb': NAME} "
-            "(--column hb=NAME) or, if the fluxes are relative to Hβ, state its value, as in "
-            f"columns={{'hb': 100}} (--column hb=100). {found}"
-        )
-    available = available_lines(lines.flux)
-    absent = [line for line in classifier.required_lines if line not in available]
-    strong = [line for line in ("oiii5007", "nii6584", "hb") if line not in available]
-    if not absent and lines.flux.keys() <= {"hb", "ha"}:
-        absent = strong
-    if wanted := absent or strong:
-        remedy = f"columns={{{wanted[0]!r}: NAME}} (--column {wanted[0]}=NAME). {found}"
-        lacks = f"Found no column for {' or '.join(wanted)}"
-        if absent:
-            raise InputError(f"{lacks}, which the backend {name!r} needs. Name it with {remedy}")
-        message = f"{lacks}, so the labels are less sure. If there is one, name it with {remedy}"
-        warnings.warn(message, NebulaWarning, stacklevel=3)
-
-
 def _predict(
     name: str, classifier: Classifier, spectra: Spectra, flags: Flags
 ) -> tuple[Floats, dict[str, Any]]:
     """Return every row's probabilities and the backend's settings, and add to `flags`."""
     for line in classifier.required_lines:
         flags |= ClassifyFlag.MISSING_LINE.where(np.isnan(spectra.flux[line]))
-    usable = flags & _UNUSABLE == 0
+    usable = flags & UNUSABLE == 0
     probabilities = np.full((len(classifier.classes), len(spectra)), np.nan, np.float32).T
     if not usable.any():
         return probabilities, {}
@@ -166,7 +125,7 @@ def _predict(
     probabilities[rows] = answer.probabilities
     if answer.flags is not None:
         flags[rows] |= answer.flags
-    unexplained = np.isnan(probabilities[:, 0]) & (flags & _UNUSABLE == 0)
+    unexplained = np.isnan(probabilities[:, 0]) & (flags & UNUSABLE == 0)
     flags |= ClassifyFlag.NO_ANSWER.where(unexplained)
     return probabilities, dict(answer.settings)
 
@@ -189,28 +148,3 @@ def _rule_out(probabilities: Floats, column: int, rows: Mask) -> None:
     rest[:, column] = 0
     with np.errstate(invalid="ignore"):
         probabilities[rows] = rest / rest.sum(1, keepdims=True)
-
-
-def _add_answers(
-    table: QTable, classes: tuple[str, ...], probabilities: Floats, ebv: Floats, flags: Flags
-) -> QTable:
-    best = np.where(np.isnan(probabilities[:, 0]), len(classes), probabilities.argmax(1))
-    answers = [
-        Column(np.array([*classes, UNKNOWN])[best], "label", description="Most probable class"),
-        *(
-            Column(values, f"p_{name.lower()}", format=".3f", description=f"Probability of {name}")
-            for name, values in zip(classes, probabilities.T, strict=True)
-        ),
-        Column(ebv, "ebv", unit="mag", format=".3f", description="E(B-V) from Halpha/Hbeta"),
-        Column(flags, "flags", description="ClassifyFlag bits"),
-    ]
-    result = QTable(table, copy=True)
-    for column in answers:
-        # FITS does not tell upper case from lower.
-        for name in [name for name in result.colnames if name.lower() == column.name]:
-            kept = f"{name}_input"
-            while kept in result.colnames:
-                kept += "_input"
-            result.rename_column(name, kept)
-        result.add_column(column, copy=False)
-    return result

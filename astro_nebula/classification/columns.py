@@ -10,9 +10,10 @@ import numpy as np
 from astropy import units as u
 from astropy.table import QTable, Table
 
-from astro_nebula.classification.lines import LINES
+from astro_nebula.classification.lines import LINES, available_lines
 from astro_nebula.exceptions import InputError, NebulaWarning
 from astro_nebula.tables import read_table
+from astro_nebula.tables.columns import list_names
 from astro_nebula.tables.line_columns import ERROR_ROLES, choose_sources
 from astro_nebula.tables.line_lists import pivot_line_list
 from astro_nebula.tables.line_values import as_booleans, as_numbers, unit_of
@@ -105,6 +106,29 @@ def extract_lines(table: Table, columns: Mapping[str, Any] | None = None) -> Lin
         for role, value in found.items()
     }
     return LineData(flux, error, limit, unit, used, any(s.corrected for s in sources.values()))
+
+
+def check_lines(table: Table, lines: LineData, required: tuple[str, ...], user: str) -> None:
+    """Refuse a table that lacks what its `user` requires, and point out a strong line's absence."""
+    found = f"The table's columns: {list_names(table.colnames)}."
+    if not lines.flux.keys() & {"hb", "ha"}:
+        raise InputError(
+            "Found neither Hβ (hb) nor Hα (ha). Name a column with columns={'hb': NAME} "
+            "(--column hb=NAME) or, if the fluxes are relative to Hβ, state its value, as in "
+            f"columns={{'hb': 100}} (--column hb=100). {found}"
+        )
+    available = available_lines(lines.flux)
+    absent = [line for line in required if line not in available]
+    strong = [line for line in ("oiii5007", "nii6584", "hb") if line not in available]
+    if not absent and lines.flux.keys() <= {"hb", "ha"}:
+        absent = strong
+    if wanted := absent or strong:
+        remedy = f"columns={{{wanted[0]!r}: NAME}} (--column {wanted[0]}=NAME). {found}"
+        lacks = f"Found no column for {' or '.join(wanted)}"
+        if absent:
+            raise InputError(f"{lacks}, which {user} needs. Name it with {remedy}")
+        message = f"{lacks}, so the labels are less sure. If there is one, name it with {remedy}"
+        warnings.warn(message, NebulaWarning, stacklevel=3)
 
 
 def _warn_of_lookalikes(table: Table, settled: set[str]) -> None:

@@ -38,3 +38,7 @@ class ClassifyFlag(IntFlag):
     def where(self, rows: Mask) -> Flags:
         """Return a ``flags`` array with this bit set in `rows`."""
         return rows * np.int32(self)
+
+
+#: A row with either of these never reaches a backend.
+UNUSABLE = ClassifyFlag.MISSING_LINE | ClassifyFlag.NO_SIGNAL

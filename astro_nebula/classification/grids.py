@@ -12,10 +12,11 @@ from numpy.typing import NDArray
 
 from astro_nebula.classification.columns import extract_lines, read_spectra
 from astro_nebula.classification.lines import CASE_B, LINES, SII_LOW_DENSITY_SHARE, Floats, select
-from astro_nebula.classification.population import CLASSES, packaged_tables
+from astro_nebula.classification.population import packaged_tables
+from astro_nebula.classification.results import CLASSES, UNKNOWN
 from astro_nebula.classification.shares import Shares, as_shares
 from astro_nebula.exceptions import InputError, NebulaWarning
-from astro_nebula.tables.line_columns import list_names
+from astro_nebula.tables.columns import as_floats, as_text, find_column, list_names, split_mask
 
 Seed = int | np.random.Generator
 Indices = NDArray[np.integer]
@@ -72,12 +73,12 @@ class Grids:
         return drawn
 
 
-def load_grids(sources: Mapping[str, Any] | None = None) -> Grids:
+def load_grids(sources: Grids | Mapping[str, Any] | None = None) -> Grids:
     """Read model grids.
 
     Parameters
     ----------
-    sources : dict, optional
+    sources : dict or Grids, optional
         Each class's grid, or a list of its grids, which then count equally. A grid is a path, a
         table, or ``"packaged"`` for our own of ``HII``, ``PN``, ``SNR`` or ``AGN``. It holds
         unreddened line fluxes in any unit, or ratios to Hβ if it has no Hβ column. An optional
@@ -88,6 +89,8 @@ def load_grids(sources: Mapping[str, Any] | None = None) -> Grids:
     -------
     Grids
     """
+    if isinstance(sources, Grids):
+        return sources
     sources = dict.fromkeys(CLASSES, "packaged") if sources is None else sources
     if not isinstance(sources, Mapping) or not sources:
         raise InputError("Give the grids by class, as in {'HII': 'packaged', 'WR': 'wr.csv'}.")
@@ -132,7 +135,7 @@ def split_by_model(
 def _check_names(names: list[str]) -> None:
     lower = {str(name).lower() for name in names}
     plain = all(isinstance(name, str) and re.fullmatch(r"[A-Za-z]\w*", name) for name in names)
-    if not plain or len(lower) < len(names) or "unknown" in lower:
+    if not plain or len(lower) < len(names) or UNKNOWN in lower:
         raise InputError(
             f"Cannot use the class names {names}. Each becomes a column's name, so give distinct "
             "words of letters, digits and underscores, other than 'unknown'."
@@ -154,11 +157,13 @@ def _read_models(table: Table, name: str) -> tuple[dict[str, Floats], Indices, F
         flux.setdefault("sii6717", SII_LOW_DENSITY_SHARE * blend)
         flux.setdefault("sii6731", blend - flux["sii6717"])
 
-    weight = np.ones(len(table))
-    if "weight" in table.colnames:
-        if table["weight"].dtype.kind not in "iuf" or np.any(table["weight"] < 0):
-            raise InputError(f"The weights of a grid of {name!r} must be numbers, 0 or more.")
-        weight = np.ma.filled(table["weight"].astype(float), 0).view(np.ndarray)
+    column = find_column(table, "weight")
+    weight = as_floats(table, column) if column else np.ones(len(table))
+    if (wrong := np.flatnonzero(~((weight >= 0) & np.isfinite(weight)))).size:
+        raise InputError(
+            f"Row {wrong[0] + 1} of a grid of {name!r} has the weight {weight[wrong[0]]}. "
+            "The weights must be numbers, 0 or more."
+        )
     keep = np.all([values >= 0 for values in flux.values()], axis=0) & (hb > 0) & (weight > 0)
     if not keep.any():
         raise InputError(
@@ -167,12 +172,21 @@ def _read_models(table: Table, name: str) -> tuple[dict[str, Floats], Indices, F
     if dropped := np.sum(~keep & (weight > 0)):
         message = f"Left out {dropped} rows of a grid of {name!r} that lack one of its lines."
         warnings.warn(message, NebulaWarning, stacklevel=3)
-    group = np.asarray(table["group"]) if "group" in table.colnames else np.arange(len(table))
+    group = model_groups(table)
     return (
         {line: np.maximum(values[keep] / hb[keep], 1e-7) for line, values in flux.items()},
         np.unique(group[keep], return_inverse=True)[1],
         weight[keep] / weight[keep].sum(),
     )
+
+
+def model_groups(table: Table) -> Indices:
+    """Return a number that near-duplicates share. A row that names no ``group`` is alone."""
+    column, rows = find_column(table, "group"), np.arange(len(table))
+    if column is None:
+        return rows
+    groups = np.unique(split_mask(table[column])[0], return_inverse=True)[1]
+    return np.where(as_text(table, column) == "", len(table) + rows, groups)
 
 
 def _is_unscaled(flux: dict[str, Floats]) -> bool:

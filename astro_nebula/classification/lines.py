@@ -25,6 +25,8 @@ WAVELENGTHS = {
     "heii4686": 4685.7,
 }
 LINES = tuple(WAVELENGTHS)
+#: The seven that Belfiore et al. (2025) use.
+PAPER_LINES = ("hb", "ha", "oiii5007", "nii6584", "sii6717", "sii6731", "oi6300")
 
 #: Hα/Hβ without dust: case B recombination at 10,000 K.
 CASE_B = 2.86
@@ -43,3 +45,10 @@ def available_lines(given: Collection[str]) -> list[str]:
     """Return the lines that are given, with the [S II] sum if it follows from them."""
     doublet = "sii6717" in given and "sii6731" in given
     return [line for line in LINES if line in given or (line == "sii_sum" and doublet)]
+
+
+def with_sii_sum(flux: dict[str, Floats]) -> dict[str, Floats]:
+    """Return the fluxes of models, with the [S II] sum if they have the doublet."""
+    if "sii_sum" not in available_lines(flux):
+        return flux
+    return {**flux, "sii_sum": flux["sii6717"] + flux["sii6731"]}

@@ -9,6 +9,7 @@ from astropy.table import Table
 from astro_nebula.classification.columns import LineData
 from astro_nebula.classification.lines import DETECTION_SIGMA, Mask
 from astro_nebula.exceptions import InputError
+from astro_nebula.tables.columns import named_column
 
 #: The bright end of the luminosity function in [O III] (Ciardullo et al. 2002).
 CUTOFF_MAGNITUDE = -4.5
@@ -40,8 +41,8 @@ def _to_cgs(lines: LineData, flux_unit: Any) -> float:
 
 
 def _parsecs(table: Table, distance: Any) -> Any:
-    named = isinstance(distance, str) and distance in table.colnames
-    values = table[distance] if named else distance
+    column = named_column(table, distance) if isinstance(distance, str) else None
+    values = table[column] if column else distance
     try:
         parsecs = u.Quantity(values).to_value(u.pc)
         parsecs = np.where(getattr(values, "mask", False), np.nan, np.asarray(parsecs))

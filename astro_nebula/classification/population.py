@@ -13,7 +13,6 @@ from astropy.table import Table, vstack
 from astro_nebula.classification.lines import Floats
 from astro_nebula.exceptions import InputError
 
-CLASSES = ("HII", "PN", "SNR")
 _FOLDER = Path(__file__).parents[1] / "data" / "grids"
 
 

@@ -6,7 +6,13 @@ from astropy.table import QTable
 
 from astro_nebula.classification.dust import reddening
 from astro_nebula.classification.grids import Grids, Seed, load_grids
-from astro_nebula.classification.lines import DETECTION_SIGMA, Floats, Mask, available_lines
+from astro_nebula.classification.lines import (
+    DETECTION_SIGMA,
+    PAPER_LINES,
+    Floats,
+    Mask,
+    with_sii_sum,
+)
 from astro_nebula.classification.protocol import Spectra
 from astro_nebula.classification.shares import Shares
 from astro_nebula.classification.spectra import prepare_spectra
@@ -86,13 +92,13 @@ def simulate_catalogue(
         ``id``, ``true_label``, and the paper's seven lines with their errors.
     """
     rng = np.random.default_rng(seed)
-    grids = load_grids() if grids is None else grids
+    grids = load_grids(grids)
     models = grids.sample(n, shares, rng)
     flux, ebv = vary(models, grids, rng), rng.exponential(0.15, n)
     sigma = 2e-18 * FLUX_UNIT
     hb = sigma * _log_uniform(rng, np.min(snr), np.max(snr), n)
     table = QTable({"id": np.arange(1, n + 1), "true_label": np.array(grids.classes)[models.label]})
-    for line in "hb", "ha", "oiii5007", "nii6584", "sii6717", "sii6731", "oi6300":
+    for line in PAPER_LINES:
         if line in flux:
             table[line] = hb * flux[line] * reddening(line, ebv) + sigma * rng.normal(size=n)
             table[f"{line}_err"] = np.ones(n) * sigma
@@ -142,7 +148,7 @@ def observe(true: Lines, rng: np.random.Generator) -> tuple[Lines, Lines, dict[s
     # A table with one Balmer line is nearly always one that has been dereddened.
     dusty = _chance(rng, np.where(gaps["hb"] | gaps["ha"], 0.15, 0.65), n)
     ebv = dusty * rng.exponential(np.where(_chance(rng, 0.15, n), 0.9, 0.25))
-    true = _with_sii_sum({line: ratio * reddening(line, ebv) for line, ratio in true.items()})
+    true = with_sii_sum({line: ratio * reddening(line, ebv) for line, ratio in true.items()})
 
     # Errors have a part from the sky and a part in proportion to the flux. Deep spectra are
     # often published with the second part alone, or with no errors.
@@ -168,7 +174,7 @@ def observe_like(true: Lines, examples: Spectra, rng: np.random.Generator) -> Sp
     """Observe each spectrum with the errors and gaps of a row drawn at random from `examples`."""
     n = len(true["hb"])
     like = examples[rng.integers(len(examples), size=n)]
-    true = _with_sii_sum(true)
+    true = with_sii_sum(true)
     flux = {line: true[line] + like.error[line] * rng.normal(size=n) for line in true}
     limit = {line: np.zeros(n, bool) for line in flux}
     for line in flux:  # A table that states limits does so for whatever is too faint.
@@ -176,12 +182,6 @@ def observe_like(true: Lines, examples: Spectra, rng: np.random.Generator) -> Sp
             limit[line] = flux[line] < DETECTION_SIGMA * like.error[line]
             flux[line] = np.where(limit[line], DETECTION_SIGMA * like.error[line], flux[line])
     return prepare_spectra(flux, like.error, limit)[0]
-
-
-def _with_sii_sum(flux: Lines) -> Lines:
-    if "sii_sum" not in available_lines(flux):
-        return flux
-    return {**flux, "sii_sum": flux["sii6717"] + flux["sii6731"]}
 
 
 def _chance(rng: np.random.Generator, chance: float | Floats, n: int) -> Mask:

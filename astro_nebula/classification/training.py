@@ -60,7 +60,7 @@ def train_classifier(
         The file that was written.
     """
     output = check_output(output, overwrite=overwrite)
-    grids = grids if isinstance(grids, Grids) else load_grids(grids)
+    grids = load_grids(grids)
     if len(grids.classes) < 2:
         raise InputError("A classifier needs grids of two classes or more. Add another class.")
     if steps < 1 or not noise >= 0:

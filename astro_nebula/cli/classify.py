@@ -1,7 +1,7 @@
 """``astro-nebula classify``."""
 
 import json
-from collections import Counter
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -9,12 +9,15 @@ import click
 
 from astro_nebula.cli import options
 from astro_nebula.cli.options import given, pairs
+from astro_nebula.cli.outputs import Outputs, tally
 from astro_nebula.cli.spectra_options import classifier_options, column_option, grid_option
 
 
 @click.command("classify")
 @click.argument("table", type=options.FILE)
-@click.option("-o", "--output", type=options.FILE, required=True, help="The table to write.")
+@options.outputs(
+    "A table (.ecsv, .fits, ...) or BPT diagrams (.png, .pdf). May be repeated.", required=True
+)
 @classifier_options
 @column_option
 @click.option("--limit-sigma", type=float, help="The σ of upper limits.  [default: 3]")
@@ -33,8 +36,7 @@ from astro_nebula.cli.spectra_options import classifier_options, column_option, 
 @options.overwrite
 def command(
     table: Path,
-    output: Path,
-    columns: list[list[str]],
+    outputs: tuple[Path, ...],
     extra: list[list[str]],
     overwrite: bool,
     **settings: Any,
@@ -42,21 +44,26 @@ def command(
     """Label the rows of a TABLE of line fluxes as HII, PN or SNR."""
     from astro_nebula.classification.api import classify
     from astro_nebula.classification.flags import ClassifyFlag
-    from astro_nebula.tables import check_table_output, write_table
+    from astro_nebula.tables import write_table
 
-    check_table_output(output, overwrite=overwrite)
+    files = Outputs.checked(outputs, overwrite)
     more = {name.replace("-", "_"): _literal(text) for name, text in extra}
-    if taken := more.keys() & {*settings, "catalogue", "columns"}:
+    if taken := more.keys() & {*settings, "catalogue"}:
         raise click.UsageError(f"--option cannot set {', '.join(taken)}. See --help for the way.")
     settings = given(settings) | more
-    result = classify(table, columns={line: name or None for line, name in columns}, **settings)
-    write_table(result, output, overwrite=overwrite)
+    result = classify(table, **settings)
+    files.write(partial(write_table, result), partial(_plot, result, settings["columns"]))
 
-    counts = Counter(result["label"].data.tolist()).most_common()
-    click.echo(f"{output}: {', '.join(f'{n} {label}' for label, n in counts) or 'no rows'}")
+    click.echo(f"{', '.join(map(str, outputs))}: {tally(result['label'])}")
     for flag in ClassifyFlag.MISSING_LINE, ClassifyFlag.NO_SIGNAL, ClassifyFlag.UNLIKE_MODELS:
         if count := (result["flags"] & flag != 0).sum():
             click.echo(f"  {count} flagged {flag.name}")
+
+
+def _plot(result: Any, columns: dict[str, Any]) -> Any:
+    from astro_nebula.classification.pictures import plot_classes
+
+    return plot_classes(result, columns=columns)
 
 
 def _literal(text: str) -> Any:

@@ -7,7 +7,8 @@ import click
 
 from astro_nebula.cli import options
 from astro_nebula.cli.frame_options import photometry_options, search_options
-from astro_nebula.cli.options import given, protect_inputs
+from astro_nebula.cli.options import given
+from astro_nebula.cli.outputs import Outputs, protect_inputs
 
 
 def _numbers(_context: click.Context, _option: click.Parameter, text: str | None) -> Any:
@@ -41,22 +42,12 @@ def command(
     halpha: str, r: tuple[str, ...], outputs: tuple[Path, ...], overwrite: bool, **settings: Any
 ) -> None:
     """Plant nebulae in your frames, and count how many a search recovers."""
-    import sys
-
     from astro_nebula.detection.recovery import completeness
-    from astro_nebula.plotting import PICTURE_SUFFIXES, save_figure
-    from astro_nebula.tables import check_table_output
 
-    protect_inputs(list(outputs), [halpha, *r], overwrite)
-    tables = [path for path in outputs if path.suffix.lower() not in PICTURE_SUFFIXES]
-    for path in tables:
-        check_table_output(path, overwrite=overwrite)
-    result = completeness(halpha, list(r), progress=sys.stderr.isatty(), **given(settings))
-    for path in outputs:
-        if path in tables:
-            result.write(path, overwrite=overwrite)
-        else:
-            save_figure(result.plot(), path, overwrite=overwrite)
+    protect_inputs(outputs, [halpha, *r], overwrite)
+    files = Outputs.checked(outputs, overwrite)
+    result = completeness(halpha, list(r), progress=True, **given(settings))
+    files.write(result.write, result.plot)
 
     sizes = result.table.group_by("diameter_pix").groups
     click.echo("Share recovered, by diameter and by surface brightness in units of the noise:")

@@ -1,39 +1,27 @@
 """``astro-nebula crossmatch``."""
 
-from collections import Counter
 from pathlib import Path
+from typing import Any
 
 import click
 
 from astro_nebula.cli import options
-
-radius = click.option(
-    "--radius", default=20.0, show_default=True, help="The farthest match, in arcseconds."
-)
+from astro_nebula.cli.outputs import protect_inputs, tally
 
 
 @click.command("crossmatch")
 @click.argument("table", type=options.FILE)
-@click.option(
-    "--match",
-    metavar="CATALOGUE",
-    required=True,
-    help="A file with positions, or 'hash' or 'vizier:ID' to download from VizieR.",
-)
+@options.match(required=True)
 @click.option("-o", "--output", type=options.FILE, required=True, help="The table to write.")
-@radius
 @click.option("--within-diameter", is_flag=True, help="Also match inside large listed nebulae.")
 @options.overwrite
-def command(
-    table: Path, match: str, output: Path, radius: float, within_diameter: bool, overwrite: bool
-) -> None:
+def command(table: Path, match: str, output: Path, overwrite: bool, **settings: Any) -> None:
     """Say which objects in TABLE are already known."""
     from astro_nebula.catalogues import crossmatch
     from astro_nebula.tables import check_table_output, write_table
 
+    protect_inputs([output], [match], overwrite)
     check_table_output(output, overwrite=overwrite)
-    result = crossmatch(table, match, radius=f"{radius} arcsec", within_diameter=within_diameter)
+    result = crossmatch(table, match, **options.given(settings))
     write_table(result, output, overwrite=overwrite)
-    counts = Counter(result["match_status"]).most_common()
-    summary = ", ".join(f"{count} {status}" for status, count in counts) or "no rows"
-    click.echo(f"Wrote {output}: {summary}.")
+    click.echo(f"Wrote {output}: {tally(result['match_status'])}.")

@@ -6,9 +6,9 @@ from typing import Any
 import click
 
 from astro_nebula.cli import options
-from astro_nebula.cli.crossmatch import radius
 from astro_nebula.cli.frame_options import photometry_options, search_options
-from astro_nebula.cli.options import given, protect_inputs
+from astro_nebula.cli.options import given
+from astro_nebula.cli.outputs import Outputs, protect_inputs
 
 
 @click.command("detect")
@@ -28,12 +28,7 @@ from astro_nebula.cli.options import given, protect_inputs
     help="What to write to region files.",
 )
 @click.option("--segmentation", type=options.FILE, help="Also write a FITS image of the ids.")
-@click.option(
-    "--match",
-    metavar="CATALOGUE",
-    help="Match against a file with positions, or download 'hash' or 'vizier:ID' from VizieR.",
-)
-@radius
+@options.match()
 @options.overwrite
 def command(
     halpha: str,
@@ -42,7 +37,7 @@ def command(
     shape: str,
     segmentation: Path | None,
     match: str | None,
-    radius: float,
+    radius: str | None,
     overwrite: bool,
     **settings: Any,
 ) -> None:
@@ -50,28 +45,16 @@ def command(
 
     Name an extension as in 'run.fits[2]'. Give several r frames if each covers part of HALPHA.
     """
-    from astro_nebula.images import REGION_SUFFIXES, check_image_output, write_image, write_regions
-    from astro_nebula.plotting import PICTURE_SUFFIXES, save_figure
-    from astro_nebula.tables import check_table_output
+    from astro_nebula.images import check_image_output, write_image
 
-    pictures = [path for path in outputs if path.suffix.lower() in PICTURE_SUFFIXES]
-    regions = [path for path in outputs if path.suffix.lower() in REGION_SUFFIXES]
-    tables = [path for path in outputs if path not in (*pictures, *regions)]
     protect_inputs([*outputs, segmentation], [halpha, *r, match], overwrite)
-    for path in tables:
-        check_table_output(path, overwrite=overwrite)
+    files = Outputs.checked(outputs, overwrite, regions=True)
     if segmentation:
         check_image_output(segmentation, overwrite=overwrite)
 
     found = _search(halpha, list(r), match, radius, given(settings))
-    # Regions go first: they alone can be refused, and then nothing has been written.
-    for path in sorted(regions, key=lambda path: path.suffix.lower() != ".crtf"):
-        shapes = {"ellipse": "regions", "outline": "outlines", "box": "boxes"}[shape]
-        write_regions(getattr(found, shapes), path, overwrite=overwrite)
-    for path in tables:
-        found.write(path, overwrite=overwrite)
-    for path in pictures:
-        save_figure(found.plot(), path, overwrite=overwrite)
+    shapes = {"ellipse": "regions", "outline": "outlines", "box": "boxes"}[shape]
+    files.write(found.write, found.plot, lambda: getattr(found, shapes))
     if segmentation:
         labels = found.segmentation_image().data
         write_image(labels, found.pair.wcs, segmentation, overwrite=overwrite)
@@ -101,7 +84,7 @@ def _listing(table: Any) -> str:
 
 
 def _search(
-    halpha: str, r: list[str], match: str | None, radius: float, settings: dict[str, Any]
+    halpha: str, r: list[str], match: str | None, radius: str | None, settings: dict[str, Any]
 ) -> Any:
     from astro_nebula.detection.api import detect
 
@@ -110,4 +93,4 @@ def _search(
         return found
     from astro_nebula.catalogues import crossmatch
 
-    return found.with_table(crossmatch(found, match, radius=f"{radius} arcsec"))
+    return found.with_table(crossmatch(found, match, **given({"radius": radius})))

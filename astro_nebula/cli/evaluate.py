@@ -1,19 +1,23 @@
 """``astro-nebula evaluate``."""
 
+from itertools import chain
 from pathlib import Path
 from typing import Any
 
 import click
 
 from astro_nebula.cli import options
-from astro_nebula.cli.frame_options import search_options
-from astro_nebula.cli.options import given, protect_inputs
+from astro_nebula.cli.frame_options import in_pairs, search_options
+from astro_nebula.cli.options import given
+from astro_nebula.cli.outputs import protect_inputs
 
 _OUTPUTS = "detections.ecsv truth.ecsv precision_recall.png misses.png false_detections.png"
 
 
 @click.command("evaluate")
-@click.argument("frames", nargs=-1, required=True, metavar="HALPHA R [HALPHA R]...")
+@click.argument(
+    "frames", nargs=-1, required=True, callback=in_pairs, metavar="HALPHA R [HALPHA R]..."
+)
 @click.option(
     "--truth",
     "truths",
@@ -27,38 +31,25 @@ _OUTPUTS = "detections.ecsv truth.ecsv precision_recall.png misses.png false_det
 @search_options
 @options.overwrite
 def command(
-    frames: tuple[str, ...],
+    frames: list[tuple[str, str]],
     truths: tuple[str, ...],
     output: Path | None,
-    backend: str,
-    threshold: float | None,
-    refine: bool,
     overwrite: bool,
     **settings: Any,
 ) -> None:
     """Score a detector against known nebulae: AP50, recall and precision."""
-    if len(frames) % 2:
-        raise click.UsageError("Give the frames in pairs: an Hα frame, then its r frame.")
-    pairs = list(zip(frames[::2], frames[1::2], strict=True))
-    if len(truths) not in (1, len(pairs)):
-        raise click.UsageError(f"Give --truth once, or once for each of the {len(pairs)} pairs.")
+    if len(truths) not in (1, len(frames)):
+        raise click.UsageError(f"Give --truth once, or once for each of the {len(frames)} pairs.")
     paths = [output / name for name in _OUTPUTS.split()] if output else []
-    protect_inputs([*paths], [*frames, *truths], overwrite)
+    protect_inputs(paths, chain(*frames, truths), overwrite)
 
-    from tqdm import tqdm
-
-    from astro_nebula.detection.api import create_detector, detect
-    from astro_nebula.detection.evaluation import LOWEST_SCORE, evaluate
+    from astro_nebula.detection.evaluation import evaluate_search
     from astro_nebula.plotting import save_figure
+    from astro_nebula.progress import progress_bar
     from astro_nebula.tables import write_table
 
-    detector = create_detector(backend, **given(settings))
-    threshold = detector.default_threshold if threshold is None else threshold
-    found = (
-        detect(*pair, backend=detector, threshold=min(threshold, LOWEST_SCORE), refine=refine)
-        for pair in tqdm(pairs, unit="pair", disable=None, leave=False)
-    )
-    result = evaluate(found, list(truths) if truths[1:] else truths[0], threshold=threshold)
+    bar = progress_bar(frames, "Searching", "pair", shown=True, leave=False)
+    result = evaluate_search(bar, list(truths) if truths[1:] else truths[0], **given(settings))
     click.echo(result)
     if output:
         for table, path in zip((result.detections, result.truth), paths[:2], strict=True):

@@ -43,3 +43,12 @@ def _zero_point(text: str | None) -> Any:
     except (TypeError, ValueError) as error:
         raise click.BadParameter(f"{text!r} is no number, with or without a unit.") from error
     return value.value if value.unit == u.one else value
+
+
+def in_pairs(
+    _: click.Context, __: click.Parameter, frames: tuple[str, ...]
+) -> list[tuple[str, str]]:
+    """Read an argument of the form ``HALPHA R [HALPHA R]...``."""
+    if len(frames) % 2:
+        raise click.UsageError("Give the frames in pairs: an Hα frame, then its r frame.")
+    return list(zip(frames[::2], frames[1::2], strict=True))

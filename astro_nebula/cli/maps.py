@@ -6,7 +6,8 @@ from typing import Any
 import click
 
 from astro_nebula.cli import options
-from astro_nebula.cli.options import given, pairs, protect_inputs
+from astro_nebula.cli.options import given
+from astro_nebula.cli.outputs import Outputs, protect_inputs, tally
 from astro_nebula.cli.spectra_options import classifier_options
 
 
@@ -24,7 +25,7 @@ from astro_nebula.cli.spectra_options import classifier_options
     "names",
     multiple=True,
     metavar="LINE=NAME",
-    callback=pairs,
+    callback=options.line_names,
     help="The extension that holds a line, where it is not recognised. May be repeated.",
 )
 @click.option("--fwhm", help="The seeing, in pixels or as in '0.8 arcsec'.  [default: 3]")
@@ -36,7 +37,6 @@ def command(
     outputs: tuple[Path, ...],
     pixels: bool,
     segmentation: Path | None,
-    names: list[list[str]],
     overwrite: bool,
     **settings: Any,
 ) -> None:
@@ -45,39 +45,26 @@ def command(
     FILES is a FITS file with a map in each extension, or a LINE=FILE for each map, such as
     ha=halpha.fits ha_err=halpha_error.fits.
     """
-    from astro_nebula.images import REGION_SUFFIXES, check_image_output, write_image
+    from astro_nebula.images import check_image_output, write_image
     from astro_nebula.maps import classify_maps, classify_regions
-    from astro_nebula.plotting import PICTURE_SUFFIXES, save_figure
-    from astro_nebula.tables import check_table_output
 
     if pixels and (segmentation or settings["fwhm"]):
         raise click.UsageError("--segmentation and --fwhm do not go with --pixels.")
     sources = _sources(files)
     inputs = list(sources.values() if isinstance(sources, dict) else sources)
     protect_inputs([*outputs, segmentation], inputs, overwrite)
-    pictures = [path for path in outputs if path.suffix.lower() in PICTURE_SUFFIXES]
-    for path in [path for path in (*outputs, segmentation) if path and path not in pictures]:
-        if pixels or path == segmentation:
-            check_image_output(path, overwrite=overwrite)
-        elif path.suffix.lower() not in REGION_SUFFIXES:
-            check_table_output(path, overwrite=overwrite)
+    check = check_image_output if pixels else None
+    written = Outputs.checked(outputs, overwrite, regions=not pixels, check_table=check)
+    if segmentation:
+        check_image_output(segmentation, overwrite=overwrite)
 
     settings["min_snr" if pixels else "threshold"] = settings.pop("threshold")
-    settings["names"] = {line: name or None for line, name in names}
     result: Any = (classify_maps if pixels else classify_regions)(sources, **given(settings))
-    # CRTF goes first: it alone can be refused, and then nothing has been written.
-    for path in sorted(outputs, key=lambda path: path.suffix.lower() != ".crtf"):
-        if path in pictures:
-            save_figure(result.plot(), path, overwrite=overwrite)
-        else:
-            result.write(path, overwrite=overwrite)
+    written.write(result.write, result.plot, lambda: result.regions)
     if segmentation:
         write_image(result.segmentation.data, result.image.wcs, segmentation, overwrite=overwrite)
-    labels = ("unknown", *result.classes)
-    values = range(len(labels)) if pixels else labels
-    totals = [(result["label"].data == value).sum() for value in values]
-    counts = ", ".join(f"{n} {label}" for label, n in zip(labels, totals, strict=True) if n)
-    click.echo(f"{'Pixels' if pixels else 'Nebulae'}: {counts or 'none'}.")
+    labels = result.label_names.ravel() if pixels else result["label"]
+    click.echo(f"{'Pixels' if pixels else 'Nebulae'}: {tally(labels)}.")
 
 
 def _sources(files: tuple[str, ...]) -> dict[str, str] | list[str]:

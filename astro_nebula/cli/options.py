@@ -6,14 +6,18 @@ from typing import Any
 
 import click
 
-from astro_nebula.files import check_output
-
 Decorator = Callable[..., Any]
 FILE = click.Path(dir_okay=False, path_type=Path)
 FOLDER = click.Path(file_okay=False, path_type=Path)
 
 overwrite = click.option("--overwrite", is_flag=True, help="Replace outputs that exist.")
-seed = click.option("--seed", default=0, show_default=True, help="Seed of the random numbers.")
+seed = click.option(
+    "--seed",
+    type=click.IntRange(0),
+    default=0,
+    show_default=True,
+    help="Seed of the random numbers.",
+)
 device = click.option("--device", help="cpu or cuda.  [default: a GPU if there is one]")
 weights = click.option("--weights", type=FILE, help="Your own weights, in place of the shipped.")
 
@@ -44,16 +48,29 @@ def pairs(_: click.Context, option: click.Parameter, texts: tuple[str, ...]) -> 
     return [text.split("=", 1) for text in texts]
 
 
+def line_names(context: click.Context, option: click.Parameter, texts: tuple[str, ...]) -> Any:
+    """Read each ``LINE=NAME`` of a repeated option. With no name, the line is left out."""
+    return {line: name or None for line, name in pairs(context, option, texts)}
+
+
+def match(*, required: bool = False) -> Decorator:
+    """Return ``--match``, and a ``--radius`` that is passed on as an angle."""
+    return together(
+        click.option(
+            "--match",
+            metavar="CATALOGUE",
+            required=required,
+            help="Match against a file with positions, or 'hash' or 'vizier:ID' from VizieR.",
+        ),
+        click.option(
+            "--radius",
+            type=float,
+            callback=lambda _context, _option, size: None if size is None else f"{size} arcsec",
+            help="The farthest match, in arcseconds.  [default: 20]",
+        ),
+    )
+
+
 def given(settings: dict[str, Any]) -> dict[str, Any]:
     """Drop the options that were not given, so that the library's defaults hold."""
     return {name: value for name, value in settings.items() if value is not None}
-
-
-def protect_inputs(outputs: list[Path | None], inputs: list[Any], overwrite: bool) -> None:
-    """Refuse, before any work, outputs that exist, are named twice, or are inputs."""
-    used = {Path(str(name).partition("[")[0]).expanduser().resolve() for name in inputs if name}
-    for path in filter(None, outputs):
-        if (resolved := path.expanduser().resolve()) in used:
-            raise click.UsageError(f"{path} is an input, or is named twice. Choose another name.")
-        check_output(path, overwrite=overwrite)
-        used.add(resolved)

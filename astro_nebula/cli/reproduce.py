@@ -7,7 +7,7 @@ import click
 
 from astro_nebula.cli import options
 from astro_nebula.cli.options import pairs
-from astro_nebula.cli.spectra_options import column_option
+from astro_nebula.cli.spectra_options import by_class, column_option
 
 
 @click.group("reproduce")
@@ -37,7 +37,7 @@ def command() -> None:
     "grids",
     multiple=True,
     metavar="CLASS=FILE",
-    callback=pairs,
+    callback=by_class,
     help="A class's models, such as a 3MdB export, in place of the packaged. May be repeated.",
 )
 @click.option(
@@ -55,8 +55,7 @@ def classification(
     table: str,
     output: Path,
     only: str | None,
-    columns: list[list[str]],
-    grids: list[list[str]],
+    grids: dict[str, list[str]] | None,
     specialised: list[list[str]],
     **settings: Any,
 ) -> None:
@@ -67,21 +66,17 @@ def classification(
     from astro_nebula.catalogues import PUBLISHED
     from astro_nebula.classification.experiments import reproduce_classification
     from astro_nebula.classification.grids import load_grids
-    from astro_nebula.classification.population import CLASSES
+    from astro_nebula.classification.results import CLASSES
 
     def load(name: str) -> Any:
         return PUBLISHED[name]() if name in PUBLISHED and not Path(name).exists() else name
 
-    own: dict[str, list[str]] = {}
-    for label, path in grids:
-        own.setdefault(label.upper() if label.upper() in CLASSES else label, []).append(path)
     if only:
         settings["experiments"] = [name.strip() for name in only.split(",")]
     tables = reproduce_classification(
         load(table),
         output,
-        columns={line: name or None for line, name in columns},
-        grids=load_grids({label: ["packaged"] for label in CLASSES} | own),
+        grids=load_grids({label: ["packaged"] for label in CLASSES} | (grids or {})),
         specialised={name: (label, load(name)) for label, name in specialised},
         **settings,
     )

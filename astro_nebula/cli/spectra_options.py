@@ -16,10 +16,12 @@ def shares(_: click.Context, __: click.Parameter, text: str | None) -> Any:
     return dict(part.partition("=")[::2] for part in parts) if "=" in text else parts
 
 
-def _by_class(context: click.Context, option: click.Parameter, texts: tuple[str, ...]) -> Any:
+def by_class(context: click.Context, option: click.Parameter, texts: tuple[str, ...]) -> Any:
+    """Gather each ``CLASS=TABLE`` of a repeated option by class."""
     sources: dict[str, list[str]] = {}
     for name, table in pairs(context, option, texts):
-        sources.setdefault(name, []).append(table)
+        packaged = name.upper() in ("HII", "PN", "SNR", "AGN")
+        sources.setdefault(name.upper() if packaged else name, []).append(table)
     return sources or None
 
 
@@ -28,7 +30,7 @@ grid_option = click.option(
     "grids",
     multiple=True,
     metavar="CLASS=TABLE",
-    callback=_by_class,
+    callback=by_class,
     help="A class's models to train on; TABLE may be 'packaged'. Repeat it for each class.",
 )
 
@@ -38,7 +40,7 @@ column_option = click.option(
     "columns",
     multiple=True,
     metavar="LINE=NAME",
-    callback=pairs,
+    callback=options.line_names,
     help="A line's column, or its value in every row (hb=100). May be repeated.",
 )
 classifier_options = options.together(

@@ -1,7 +1,6 @@
 """``astro-nebula survey``."""
 
 import math
-from collections import Counter
 from datetime import timedelta
 from pathlib import Path
 from typing import Any
@@ -10,6 +9,7 @@ import click
 
 from astro_nebula.cli import options
 from astro_nebula.cli.frame_options import photometry_options, search_options
+from astro_nebula.cli.outputs import tally
 
 _BAND_HELP = "A file pattern or filter name for {}, where headers do not say. May be repeated."
 
@@ -21,12 +21,7 @@ _BAND_HELP = "A file pattern or filter name for {}, where headers do not say. Ma
 @click.option("--halpha", metavar="PATTERN", multiple=True, help=_BAND_HELP.format("Hα"))
 @click.option("--r", metavar="PATTERN", multiple=True, help=_BAND_HELP.format("r"))
 @click.option("--exclude", metavar="PATTERN", multiple=True, help="Files or folders to leave out.")
-@click.option(
-    "--match",
-    metavar="CATALOGUE",
-    help="Match against a file with positions, or 'hash' or 'vizier:ID' to download from VizieR.",
-)
-@click.option("--radius", type=float, help="The farthest match, in arcseconds.  [default: 20]")
+@options.match()
 @search_options
 @photometry_options
 @click.option("--scheduler", metavar="ADDRESS", help="A dask scheduler.  [default: run here]")
@@ -37,7 +32,7 @@ def command(
     output: Path,
     dry_run: bool,
     match: str | None,
-    radius: float | None,
+    radius: str | None,
     **settings: Any,
 ) -> None:
     """Search all the frames in DIR, and make one catalogue. Run it again to resume."""
@@ -46,11 +41,8 @@ def command(
     if dry_run:
         _print_plan(plan_survey(frames, output, **settings))
         return
-    angle = None if radius is None else f"{radius} arcsec"
-    catalogue = run_survey(frames, output, match=match, radius=angle, **settings)
-    counts = Counter(catalogue["match_status"]).most_common()
-    summary = ", ".join(f"{count} {status}" for status, count in counts) or "none"
-    click.echo(f"Wrote {output / 'catalogue.ecsv'}. Objects: {summary}.")
+    catalogue = run_survey(frames, output, match=match, radius=radius, **settings)
+    click.echo(f"Wrote {output / 'catalogue.ecsv'}. Objects: {tally(catalogue['match_status'])}.")
     click.echo(f"To vet them: astro-nebula review {output}")
 
 

@@ -1,17 +1,19 @@
 """``astro-nebula train detector``."""
 
 from collections.abc import Iterator
+from itertools import chain
 from pathlib import Path
 from typing import Any
 
 import click
 
 from astro_nebula.cli import options
-from astro_nebula.files import check_output
+from astro_nebula.cli.frame_options import in_pairs
+from astro_nebula.cli.outputs import protect_inputs
 
 
 @click.command("detector", context_settings={"show_default": True})
-@click.argument("frames", nargs=-1, metavar="[HALPHA R]...")
+@click.argument("frames", nargs=-1, callback=in_pairs, metavar="[HALPHA R]...")
 @click.option("-o", "--output", type=options.FILE, required=True, help="The weights to write.")
 @click.option(
     "--labels",
@@ -37,7 +39,7 @@ from astro_nebula.files import check_output
 @options.device
 @options.overwrite
 def command(
-    frames: tuple[str, ...],
+    frames: list[tuple[str, str]],
     output: Path,
     labels: tuple[str, ...],
     fetch: Path | None,
@@ -49,14 +51,12 @@ def command(
 
     An interrupted run resumes when the same command is given again.
     """
-    if len(frames) % 2:
-        raise click.UsageError("Give the frames in pairs: an Hα frame, then its r frame.")
-    allowed = {1} if fetch else {1, len(frames) // 2} if frames else {0}
+    allowed = {1} if fetch else {1, len(frames)} if frames else {0}
     if len(labels) not in allowed:
         raise click.UsageError(
             "Give frames with --labels (once, or once a pair), or --fetch with one --labels table."
         )
-    check_output(output, overwrite=settings["overwrite"])
+    protect_inputs([output], chain(*frames, labels), settings["overwrite"])
 
     from astro_nebula.detection.training.api import train_detector
 
@@ -78,15 +78,15 @@ def command(
 
 
 def _examples(
-    frames: tuple[str, ...], labels: tuple[str, ...], fetch: Path | None, survey: Path | None
+    frames: list[tuple[str, str]], labels: tuple[str, ...], fetch: Path | None, survey: Path | None
 ) -> Iterator[tuple[Any, Any, Any]]:
     from astro_nebula.catalogues import fetch_cutouts
     from astro_nebula.detection.truth import load_truth
     from astro_nebula.review import reviewed_frames
 
     known = [load_truth(source) for source in labels]
-    for index in range(len(frames) // 2):
-        yield frames[2 * index], frames[2 * index + 1], known[index % len(known)]
+    for index, (halpha, r) in enumerate(frames):
+        yield halpha, r, known[index % len(known)]
     if fetch:
         for row in fetch_cutouts(labels[0], fetch):
             yield row["halpha"], row["r"], known[0]

@@ -13,7 +13,7 @@ from astro_nebula.detection.protocol import Candidate, Detector
 from astro_nebula.detection.results import Detections, build_table
 from astro_nebula.exceptions import BackendError, InputError, NebulaWarning
 from astro_nebula.images import band_of
-from astro_nebula.plugins import DETECTORS, create_backend
+from astro_nebula.plugins import DETECTORS, backend_name, resolve_backend
 from astro_nebula.provenance import provenance
 
 DEFAULT_LEAK = 0.07
@@ -72,12 +72,10 @@ def detect(
     BackendError
         If the backend is unknown, fails to load, or returns what it must not.
     """
-    if threshold is not None and not 0 <= threshold <= 1:
-        raise InputError(f"threshold is {threshold}. Give a score from 0 to 1.")
+    check_threshold(threshold)
     if not 0 <= leak <= 0.5:
         raise InputError(f"leak is {leak}. Give a share from 0 to 0.5, such as {DEFAULT_LEAK}.")
     detector = create_detector(backend, **options)
-    name = backend if isinstance(backend, str) else type(backend).__name__
     threshold = detector.default_threshold if threshold is None else threshold
     pair = load_pair(halpha, r, refine=refine)
     scale = flux_scale(pair.header, pair.unit, pair.pixel_scale, zero_point, filter_width)
@@ -86,7 +84,7 @@ def detect(
     candidates = find_candidates(detector, pair, threshold)
     table = build_table(pair, candidates, measure(pair, candidates, leak), scale)
     table.meta = provenance(
-        name,
+        backend_name(backend),
         detector.weights_digest,
         threshold=threshold,
         leak=leak,
@@ -101,19 +99,13 @@ def detect(
 
 def create_detector(backend: str | Detector = "swin", **options: Any) -> Detector:
     """Return a detector to pass as ``backend=``, so that many searches load its weights once."""
-    if isinstance(backend, str):
-        backend = create_backend(DETECTORS, backend, **options)
-    elif options:
-        raise InputError(
-            f"The detector is already built, so it cannot take {', '.join(options)}. "
-            "Pass its name as the backend, or give it those options when you build it."
-        )
-    if isinstance(backend, type) or not isinstance(backend, Detector):
-        raise BackendError(
-            f"{backend!r} is not a detector. Give a backend's name, or an object with find(), "
-            "default_threshold and weights_digest."
-        )
-    return backend
+    return resolve_backend(DETECTORS, Detector, backend, options)
+
+
+def check_threshold(threshold: float | None) -> None:
+    """Refuse a threshold that is no score."""
+    if threshold is not None and not 0 <= threshold <= 1:
+        raise InputError(f"threshold is {threshold}. Give a score from 0 to 1.")
 
 
 def find_candidates(detector: Detector, pair: Pair, threshold: float) -> list[Candidate]:

@@ -3,24 +3,26 @@
 from collections.abc import Iterable
 from dataclasses import dataclass
 from itertools import repeat
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
+import torch
 from astropy.table import QTable, vstack
+from matplotlib.figure import Figure
 from numpy.typing import NDArray
 
+from astro_nebula.detection.api import check_threshold, create_detector, detect
+from astro_nebula.detection.network import boxes
 from astro_nebula.detection.pictures import make_cutout
+from astro_nebula.detection.protocol import Detector
 from astro_nebula.detection.results import Detections
 from astro_nebula.detection.truth import load_truth, read_truth
 from astro_nebula.exceptions import InputError
 from astro_nebula.plotting.detection_scores import plot_precision_recall
 from astro_nebula.plotting.detections import Cutout, plot_cutouts
 
-if TYPE_CHECKING:
-    from matplotlib.figure import Figure
-
 MIN_IOU = 0.5
-LOWEST_SCORE = 0.02  # The curve needs detections well below the working threshold.
+_LOWEST_SCORE = 0.02  # The curve needs detections well below the working threshold.
 _SHEET_LENGTH = 24
 _PLACE = ["x", "y", "diameter_pix"]
 
@@ -81,15 +83,15 @@ class Evaluation:
             f"precision {self.precision:.3f} ({len(self.false_detections)} false)."
         )
 
-    def plot(self) -> "Figure":
+    def plot(self) -> Figure:
         """Draw the precision–recall curve."""
         return plot_precision_recall(self.detections, self.threshold, self.ap50)
 
-    def plot_misses(self) -> "Figure":
+    def plot_misses(self) -> Figure:
         """Draw a sheet of the first 24 misses."""
         return plot_cutouts(self._miss_cutouts, f"Missed nebulae: {len(self.misses)}")
 
-    def plot_false_detections(self) -> "Figure":
+    def plot_false_detections(self) -> Figure:
         """Draw a sheet of the 24 false detections that score highest."""
         return plot_cutouts(self._false_cutouts, f"False detections: {len(self.false_detections)}")
 
@@ -117,8 +119,7 @@ def evaluate(
     -------
     Evaluation
     """
-    if not 0 <= threshold <= 1:
-        raise InputError(f"threshold is {threshold}. Give a score from 0 to 1.")
+    check_threshold(threshold)
     results = [found] if isinstance(found, Detections) else found
     one_each = isinstance(truth, list) and bool(truth) and not hasattr(truth[0], "visual")
     sources = iter(truth) if one_each else repeat(load_truth(truth))
@@ -156,12 +157,43 @@ def evaluate(
     return Evaluation(threshold, detections, nebulae, misses, [cutout for _, cutout in false])
 
 
-def square_iou(one: NDArray[np.float64], many: NDArray[np.float64]) -> NDArray[np.float64]:
-    """Return the intersection over union of one ``(x, y, side)`` square with each of many."""
-    gaps = np.abs(many[:, :2] - one[:2])
-    sides = many[:, 2:]
-    overlap = ((sides + one[2]) / 2 - gaps).clip(0, np.minimum(sides, one[2])).prod(1)
-    return overlap / (one[2] ** 2 + many[:, 2] ** 2 - overlap)
+def evaluate_search(
+    frames: Iterable[tuple[Any, ...]],
+    truth: Any,
+    *,
+    backend: str | Detector = "swin",
+    threshold: float | None = None,
+    refine: bool = True,
+    **options: Any,
+) -> Evaluation:
+    """Search pairs of frames, deeply enough for a whole curve, and `evaluate` what is found.
+
+    Parameters
+    ----------
+    frames : iterable of tuple
+        Each Hα frame and its r frame.
+    truth
+        As for `evaluate`.
+    backend, threshold, refine, **options
+        As for `~astro_nebula.detect`. Precision and recall are counted at `threshold`.
+
+    Returns
+    -------
+    Evaluation
+    """
+    check_threshold(threshold)
+    detector = create_detector(backend, **options)
+    threshold = detector.default_threshold if threshold is None else threshold
+    lowest = min(threshold, _LOWEST_SCORE)
+    found = (detect(*pair, backend=detector, threshold=lowest, refine=refine) for pair in frames)
+    return evaluate(found, truth, threshold=threshold)
+
+
+def square_iou(ours: NDArray[np.number], theirs: NDArray[np.number]) -> NDArray[np.float64]:
+    """Return the intersection over union of each ``(x, y, side)`` square with all `theirs`."""
+    one, other = (torch.tensor(np.array(squares, float)) for squares in (ours, theirs))
+    one, other = (boxes.around(squares[..., :2], squares[..., 2:]) for squares in (one, other))
+    return boxes.square_iou(one[..., None, :], other, slack=0).numpy()
 
 
 def _match(found: Detections, truth: QTable) -> tuple[QTable, QTable]:
@@ -170,11 +202,14 @@ def _match(found: Detections, truth: QTable) -> tuple[QTable, QTable]:
     claimed = claimed[found.table["kind"] == "nebula"]
     claimed = claimed[np.argsort(-claimed["score"], kind="stable")]
     nebulae = truth[truth["kind"] == "nebula"][_PLACE]
-    targets, others = _squares(nebulae), _squares(truth[truth["kind"] != "nebula"])
+    targets, others = (
+        squares_of(nebulae),
+        squares_of(truth[np.isin(truth["kind"], ["point", "ignored"])]),
+    )
 
     scores = np.full(len(nebulae), np.nan)
     correct, excused = np.zeros((2, len(claimed)), bool)
-    for index, square in enumerate(_squares(claimed)):
+    for index, square in enumerate(squares_of(claimed)):
         overlap = np.where(np.isnan(scores), square_iou(square, targets), 0)
         if overlap.max(initial=0) >= MIN_IOU:
             correct[index], scores[overlap.argmax()] = True, claimed["score"][index]
@@ -185,7 +220,8 @@ def _match(found: Detections, truth: QTable) -> tuple[QTable, QTable]:
     return claimed[~excused], nebulae
 
 
-def _squares(table: QTable) -> NDArray[np.float64]:
+def squares_of(table: QTable) -> NDArray[np.float64]:
+    """Return the ``(x, y, side)`` of each row of a table of detections or of known objects."""
     return np.column_stack([np.asarray(table[name], float) for name in _PLACE])
 
 

@@ -1,11 +1,19 @@
 """The shape of a candidate: on the pixel grid, as an ellipse and as an outline."""
 
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from astro_nebula.detection.protocol import Candidate
+from astro_nebula.images.shapes import moment_ellipse
+
+
+def squares(candidates: Sequence[Candidate]) -> NDArray[np.float64]:
+    """Return the x and y of the centre of each candidate's box, and its longer side."""
+    corners = np.reshape([candidate.box for candidate in candidates], (-1, 2, 2)).astype(float)
+    return np.column_stack([corners.mean(1), np.diff(corners, axis=1).max((1, 2))])
 
 
 def covers(candidate: Candidate, x: NDArray[np.number], y: NDArray[np.number]) -> NDArray[np.bool_]:
@@ -27,11 +35,8 @@ def ellipse(candidate: Candidate) -> tuple[float, float, float]:
     footprint = _footprint(candidate)
     # A ring counts as the disc that it encloses, even where it is broken.
     rows, columns = np.nonzero(_span(footprint) | _span(footprint.T).T)
-    cell = np.array([width, height]) / footprint.shape[::-1]
-    moments = np.cov([columns * cell[0], rows * cell[1]], bias=True) + np.diag(cell**2 / 12)
-    variances, directions = np.linalg.eigh(moments)
-    semiminor, semimajor = 2 * np.sqrt(variances)
-    return semimajor, semiminor, np.arctan2(directions[1, 1], directions[0, 1])
+    cell = width / footprint.shape[1], height / footprint.shape[0]
+    return moment_ellipse(columns, rows, cell)
 
 
 def outline(candidate: Candidate) -> NDArray[np.float64]:

@@ -19,6 +19,7 @@ from astro_nebula.detection.stamps import cut, medians
 from astro_nebula.exceptions import InputError
 from astro_nebula.images import Frame
 from astro_nebula.images.headers import header_number
+from astro_nebula.images.wcs import pixel_size
 
 MIN_SIDE = 16
 """The fewest pixels that an Hα frame may have on a side."""
@@ -86,14 +87,19 @@ class Pair:
     @cached_property
     def pixel_scale(self) -> u.Quantity | None:
         """The side of a pixel on the sky, or None without a WCS."""
-        if self.wcs is None:
-            return None
-        return np.sqrt(abs(np.linalg.det(self.wcs.pixel_scale_matrix))) * 3600 * u.arcsec
+        return None if self.wcs is None else pixel_size(self.wcs)
 
     @property
     def pixel_area(self) -> u.Quantity:
         """The area of a pixel on the sky, or one pixel without a WCS."""
         return 1 * u.pix if self.pixel_scale is None else self.pixel_scale**2
+
+    @property
+    def photon_variance(self) -> float:
+        """The variance that a unit of Hα adds to a pixel, in units of the noise; 0 with no gain."""
+        gain = header_number(self.header, "GAIN", "EGAIN")
+        # The sky's own photons set a limit, which catches a gain that is stale or in other units.
+        return min(1 / (gain * self.levels.noise[0]), 1) if gain else 0
 
     def cutouts(self, x: float, y: float, size: int) -> NDArray[np.float32]:
         """Return Hα, r and their seeing-matched difference around a position, for display.

@@ -2,39 +2,35 @@
 
 import math
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 import numpy as np
+from astropy.table import QTable
+from matplotlib.figure import Figure
 from numpy.typing import NDArray
 
 from astro_nebula.detection.flags import DetectFlag
 from astro_nebula.detection.pair import Pair
-from astro_nebula.detection.stamps import block_mean
-from astro_nebula.flags import decode_flags
+from astro_nebula.detection.stamps import bin_for_display, block_mean
+from astro_nebula.flags import flag_words
 from astro_nebula.plotting.detections import Cutout, plot_field
-
-if TYPE_CHECKING:
-    from matplotlib.figure import Figure
-
-    from astro_nebula.detection.results import Detections
 
 _FIELD_PIXELS, _CUTOUT_PIXELS = 1100, 100  # More would not show on a page.
 
 
-def plot_detections(found: "Detections", max_cutouts: int) -> "Figure":
+def plot_detections(
+    pair: Pair, table: QTable, outlines: list[NDArray[np.float64]], max_cutouts: int
+) -> Figure:
     """Draw the Hα frame with every object marked, beside cut-outs of the first few."""
-    pair, table, first = found.pair, found.table, found[:max_cutouts]
     binning = min(math.ceil(max(pair.shape) / _FIELD_PIXELS), *pair.shape)
     image = (block_mean(pair.halpha, binning) - pair.levels.sky[0]) / pair.levels.noise[0] * binning
     image[block_mean(pair.mask, binning) > 0.5] = np.nan
 
-    cutouts, outlines = [], found.outline_pixels()
-    flags = decode_flags(first.table["flags"], DetectFlag)
-    for row, outline, names in zip(first.table, outlines, flags, strict=False):
+    cutouts = []
+    for row, outline in zip(table[:max_cutouts], outlines, strict=False):
         size = f"{row['diameter_pix']:.0f} px"
         if pair.wcs is not None:
             size = f"{row['diameter'].value:.1f}″"
-        notes = [name.lower().replace("_", " ") for name in names]
+        notes = flag_words(row["flags"], DetectFlag)
         notes = notes if len(notes) < 3 else [f"flags {row['flags']}"]
         title = ", ".join(
             [f"{row['id']}: {row['kind']}", size, f"score {row['score']:.2f}", *notes]
@@ -60,6 +56,6 @@ def make_cutout(
     """Return the panels of one object, whose `outline` is in the frame's pixels."""
     size = max(round(2 * diameter), 32)
     binning = math.ceil(size / _CUTOUT_PIXELS)
-    images = block_mean(pair.cutouts(x, y, size), binning) * binning
+    images = bin_for_display(pair.cutouts(x, y, size), binning)
     corner = np.array([round(x), round(y)]) - size // 2
     return Cutout(images, (outline - corner + 0.5) / binning - 0.5, title, kind)

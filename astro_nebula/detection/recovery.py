@@ -2,30 +2,29 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 from astropy import units as u
 from astropy.nddata import overlap_slices
 from astropy.stats import binom_conf_interval
 from astropy.table import QTable
+from matplotlib.figure import Figure
 from numpy.typing import NDArray
-from tqdm.auto import tqdm
 
+from astro_nebula.detection import footprints
 from astro_nebula.detection.api import DEFAULT_LEAK, create_detector, detect, find_candidates
-from astro_nebula.detection.evaluation import MIN_IOU, square_iou
+from astro_nebula.detection.evaluation import MIN_IOU, square_iou, squares_of
 from astro_nebula.detection.measure.zero_points import flux_scale
 from astro_nebula.detection.pair import Pair
-from astro_nebula.detection.protocol import Candidate, Detector
+from astro_nebula.detection.protocol import Detector
 from astro_nebula.detection.simulate import nebula_stamp
 from astro_nebula.exceptions import InputError
 from astro_nebula.files import PathLike
-from astro_nebula.images.headers import header_number
 from astro_nebula.plotting.detection_scores import plot_completeness
+from astro_nebula.plugins import backend_name
+from astro_nebula.progress import progress_bar
 from astro_nebula.tables import write_table
-
-if TYPE_CHECKING:
-    from matplotlib.figure import Figure
 
 _DIAMETERS = (10, 20, 40, 80, 160)
 _SPACING = 3  # Diameters between planted nebulae, so that they leave the sky estimate alone.
@@ -50,7 +49,7 @@ class Completeness:
     def __repr__(self) -> str:
         return f"<Completeness from {len(self.planted)} nebulae>\n{self.table}"
 
-    def plot(self) -> "Figure":
+    def plot(self) -> Figure:
         """Draw completeness against surface brightness, with one curve for each size."""
         return plot_completeness(self.table)
 
@@ -123,24 +122,24 @@ def completeness(
         raise InputError(f"Give diameters from 3 to {largest:.0f} pixels, which fit in this frame.")
 
     rng = np.random.default_rng(seed)
-    taken = np.array(found.table["x", "y", "diameter_pix"].as_array().tolist()).reshape(-1, 3)
+    taken = squares_of(found.table)
     rows: list[tuple[Any, ...]] = []
-    with tqdm(total=len(sizes) * len(levels) * repeats, unit="nebula", disable=not progress) as bar:
+    total = len(sizes) * len(levels) * repeats
+    with progress_bar(None, "Planting", "nebula", shown=progress, total=total) as bar:
         for size in sizes:
             waiting, layouts = np.tile(levels, repeats), _layouts(pair, size, taken, rng)
             while len(waiting):
                 places = next(layouts)[: len(waiting)]
                 batch, waiting = np.split(waiting, [len(places)])
                 sown, squares = _plant(pair, places, size, batch, leak, rng)
-                seen = _squares(find_candidates(detector, sown, threshold))
-                hits = [square_iou(square, seen).max(initial=0) >= MIN_IOU for square in squares]
+                seen = footprints.squares(find_candidates(detector, sown, threshold))
+                hits = square_iou(squares, seen).max(1, initial=0) >= MIN_IOU
                 rows += zip(*places.T, [size] * len(batch), batch, hits, strict=True)
                 bar.update(len(batch))
 
     planted = QTable(rows=rows, names=("x", "y", "diameter_pix", "brightness_sigma", "recovered"))
     table = _summarise(planted, repeats, pair.pixel_scale, noise)
-    name = backend if isinstance(backend, str) else type(backend).__name__
-    settings = {"backend": name, "seed": seed, **options}
+    settings = {"backend": backend_name(backend), "seed": seed, **options}
     table.meta = found.table.meta | {key: str(value) for key, value in settings.items()}
     table.meta["weights"] = found.table.meta["weights"]
     return Completeness(table, planted)
@@ -175,7 +174,7 @@ def _layouts(
         places = rng.permutation(np.stack(np.meshgrid(x, y), -1).reshape(-1, 2))[:1000]
         # Only what could be mistaken for the planted nebula stands in its way. To avoid more
         # would favour empty sky.
-        clear = [square_iou(np.r_[xy, size], taken).max(initial=0) < 0.2 for xy in places]
+        clear = square_iou(np.insert(1.0 * places, 2, size, 1), taken).max(1, initial=0) < 0.2
         places = places[clear & ~pair.mask[places[:, 1], places[:, 0]]]
         failures = 0 if len(places) else failures + 1
         if len(places):
@@ -195,23 +194,17 @@ def _plant(
 ) -> tuple[Pair, NDArray[np.float64]]:
     """Return a copy of `pair` with nebulae added, and their (x, y, side) squares."""
     halpha, r = pair.halpha.copy(), pair.r.copy()
-    noise, gain = pair.levels.noise[0], header_number(pair.header, "GAIN", "EGAIN")
-    squares = []
+    noise, squares = pair.levels.noise[0], []
     for (x, y), level in zip(places, levels, strict=True):
         stamp, extent = nebula_stamp(size, pair.levels.fwhm[0], seed=int(rng.integers(2**31)))
         window, part = overlap_slices(pair.shape, stamp.shape, (y, x))
         light = level * stamp[part].clip(min=0)
         r[window] += leak * noise / pair.levels.scale * light
-        if gain:
-            light += rng.normal(size=light.shape) * np.sqrt(light * min(1 / (gain * noise), 1))
+        if pair.photon_variance:
+            light += rng.normal(size=light.shape) * np.sqrt(light * pair.photon_variance)
         halpha[window] += noise * light
         squares.append((x, y, extent))
     return replace(pair, halpha=halpha, r=r), np.array(squares)
-
-
-def _squares(candidates: list[Candidate]) -> NDArray[np.float64]:
-    boxes = np.reshape([candidate.box for candidate in candidates], (-1, 2, 2))
-    return np.column_stack([boxes.mean(1), np.diff(boxes, axis=1).max((1, 2))])
 
 
 def _summarise(

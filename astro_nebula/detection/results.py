@@ -11,7 +11,6 @@ from numpy.typing import NDArray
 from astro_nebula.detection import footprints
 from astro_nebula.detection.measure.zero_points import FluxScale
 from astro_nebula.detection.pair import Pair
-from astro_nebula.detection.pictures import plot_detections
 from astro_nebula.detection.protocol import Candidate
 from astro_nebula.images import RegionTable, ellipse_columns, label_region
 
@@ -36,7 +35,7 @@ class Detections(RegionTable):
     """
 
     def __init__(self, table: QTable, candidates: Sequence[Candidate], pair: Pair) -> None:
-        super().__init__(table, wcs=pair.wcs)
+        super().__init__(table, pair.wcs)
         self.pair = pair
         self._candidates = dict(zip(table["id"].tolist(), candidates, strict=True))
 
@@ -100,7 +99,9 @@ class Detections(RegionTable):
         -------
         matplotlib.figure.Figure
         """
-        return plot_detections(self, max_cutouts)
+        from astro_nebula.detection.pictures import plot_detections  # It loads matplotlib.
+
+        return plot_detections(self.pair, self.table, self.outline_pixels(), max_cutouts)
 
 
 def build_table(

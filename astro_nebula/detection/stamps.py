@@ -32,6 +32,14 @@ def block_mean(stamps: NDArray[Any], size: int) -> NDArray[np.float32]:
     return reduce(np.add, (bands[..., start::size] for start in range(size))) / size**2
 
 
+def bin_for_display(images: NDArray[np.float32], size: int) -> NDArray[np.float32]:
+    """Bin images that are in units of the noise, keeping them so. NaN is left out of each block."""
+    known = ~np.isnan(images)
+    share = block_mean(known, size)
+    share[share == 0] = np.nan
+    return block_mean(np.where(known, images, 0), size) / share * np.float32(size)
+
+
 def medians(stamps: NDArray[np.float32]) -> NDArray[np.float32]:
     """Return each stamp's median, ignoring NaNs, with the shape (stamps, 1, 1).
 

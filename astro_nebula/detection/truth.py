@@ -12,11 +12,13 @@ from astropy.table import QTable
 from numpy.typing import NDArray
 
 from astro_nebula import catalogues
-from astro_nebula.catalogues.columns import as_text, find_column, hash_types
-from astro_nebula.catalogues.sources import as_table
+from astro_nebula.catalogues.columns import hash_types, verdict_labels
+from astro_nebula.catalogues.positions import find_angle, find_positions
+from astro_nebula.catalogues.sources import as_table, is_remote
 from astro_nebula.detection.pair import Pair
 from astro_nebula.exceptions import InputError
 from astro_nebula.images import REGION_SUFFIXES, read_regions
+from astro_nebula.tables.columns import as_floats, as_text, find_column, list_names
 
 Columns = tuple[NDArray[np.float64], NDArray[np.float64], NDArray[np.float64], NDArray[np.str_]]
 
@@ -31,8 +33,8 @@ def read_truth(source: Any, pair: Pair) -> QTable:
     source : path, regions.Regions, Table or DataFrame
         A DS9 or CRTF file, or regions, with a circle, ellipse, box or polygon around each object.
         Or a table, such as a HASH export, with sky positions and ``diameter`` or ``MajDiam``, or
-        with ``x``, ``y`` and ``diameter_pix``. A ``kind`` column that holds the words below
-        is kept.
+        with ``x``, ``y`` and ``diameter_pix``. A ``kind`` or ``label`` column that holds the
+        words below is kept, and so are the verdicts in a reviewed survey's catalogue.
     pair : Pair
         The frames.
 
@@ -40,15 +42,17 @@ def read_truth(source: Any, pair: Pair) -> QTable:
     -------
     astropy.table.QTable
         ``x``, ``y`` and ``diameter_pix`` in the Hα frame, and ``kind``. That is ``nebula``;
-        ``point`` if the object is no wider than a star; or ``ignored`` if it has no diameter, or
-        HASH lists it as something else than a planetary nebula. Every row has a diameter: a
-        star's, if none larger was given.
+        ``point`` if the object is no wider than a star; ``negative`` if it is known to be no
+        emitter; or ``ignored`` if it has no diameter, or HASH lists it as something else than a
+        planetary nebula. Every row has a diameter: a star's, if none larger was given.
     """
     source = load_truth(source)
     x, y, size, kind = (_from_table if isinstance(source, QTable) else _from_regions)(source, pair)
     star = _POINT_WIDTHS * pair.levels.fwhm[0]
     by_size = np.where(np.isnan(size), "ignored", np.where(size <= star, "point", "nebula"))
-    stated = np.isin(kind, ["point", "ignored"]) | ((kind == "nebula") & np.isfinite(size))
+    stated = np.isin(kind, ["point", "ignored", "negative"]) | (
+        (kind == "nebula") & np.isfinite(size)
+    )
     kind = np.where(stated, kind, by_size)
     size = np.where(kind == "nebula", size, np.fmax(size, star))
 
@@ -63,7 +67,7 @@ def load_truth(source: Any) -> QTable | list[Any]:
     if isinstance(source, str | os.PathLike):
         if Path(source).suffix.lower() in REGION_SUFFIXES:
             return read_regions(source)
-        if str(source).lower() == "hash" or str(source).startswith("vizier:"):
+        if is_remote(source):
             return catalogues.read_catalogue(source)
     elif isinstance(source, list) or type(source).__name__ == "Regions":
         return list(source)
@@ -71,35 +75,41 @@ def load_truth(source: Any) -> QTable | list[Any]:
 
 
 def _from_table(table: QTable, pair: Pair) -> Columns:
-    kind = np.strings.lower(as_text(table, find_column(table, "kind")))
-    other = (hash_types(table) != "") & (catalogues.match_status(table) == "known object")
-    kind = np.where(other | (kind == "hidden"), "ignored", kind)  # The simulator's word for it.
-    in_pixels = [find_column(table, names) for names in ("x", "y", "diameterpix diameter")]
-    try:
-        coords = catalogues.sky_positions(table)
-    except InputError as error:
-        if not all(in_pixels):
-            raise InputError(f"{error} Or give x, y and diameter_pix in pixels.") from error
-        coords = None
-    if coords is not None and (pair.wcs is not None or not all(in_pixels)):
+    names = "x x_pix x_centroid", "y y_pix y_centroid", "diameter_pix"
+    x_name, y_name, size_name = (find_column(table, spellings) for spellings in names)
+    diameter = find_angle(table, "diameter")
+    in_pixels = x_name and y_name and (size_name or diameter)
+    coords = None if in_pixels and pair.wcs is None else find_positions(table)
+    if coords is not None:
         x, y = _to_pixels(coords, pair)
         size = (catalogues.diameters(table) / pair.pixel_scale).to_value(u.one)
-        if np.isnan(size).all() and (name := find_column(table, "diameterpix")):
-            size = _numbers(table, name)
-        return x, y, size, kind
-    x, y, size = (_numbers(table, name) for name in in_pixels)
-    if (unit := table[in_pixels[2]].unit) not in (None, u.pix):
+        if size_name and np.isnan(size).all():
+            size = as_floats(table, size_name)
+        return x, y, size, _stated_kinds(table)
+    if not (x_name and y_name and (sized := (size_name, None) if size_name else diameter)):
+        raise InputError(
+            f"The known objects have no places among their columns ({list_names(table.colnames)}). "
+            "Give ra, dec and diameter, or give x, y and diameter_pix in pixels."
+        )
+    size, unit = as_floats(table, sized[0]), sized[1]
+    if unit not in (None, u.pix):
         _require_wcs(pair)
         size = (size * unit / pair.pixel_scale).to_value(u.one)
-    return x, y, np.where(size > 0, size, np.nan), kind
+    size[size <= 0] = np.nan
+    return as_floats(table, x_name), as_floats(table, y_name), size, _stated_kinds(table)
 
 
-def _numbers(table: QTable, name: str | None) -> NDArray[np.float64]:
-    text = as_text(table, name)
-    try:
-        return np.where(text == "", "nan", text).astype(float)
-    except ValueError as error:
-        raise InputError(f"The column {name} must hold numbers ({error}).") from error
+def _stated_kinds(table: QTable) -> NDArray[np.str_]:
+    """Return each row's ``kind``, unless its ``label``, ``verdict`` or HASH status overrules it."""
+    kind, label, verdict = (
+        np.strings.lower(as_text(table, find_column(table, name)))
+        for name in ("kind", "label", "verdict")
+    )
+    if (verdict != "").any():
+        label = verdict_labels(verdict)
+    not_a_pn = (hash_types(table) != "") & (catalogues.match_status(table) == "known object")
+    kind = np.where(not_a_pn, "ignored", kind)
+    return np.where(np.isin(label, ["negative", "ignored"]), label, kind)
 
 
 def _from_regions(regions: list[Any], pair: Pair) -> Columns:

@@ -7,13 +7,13 @@ from astro_nebula.images.reading import read_frame
 from astro_nebula.images.region_files import (
     REGION_SUFFIXES,
     read_regions,
-    region_text,
+    write_ellipses,
     write_regions,
 )
 from astro_nebula.images.region_table import RegionTable
 from astro_nebula.images.shapes import ellipse_columns, ellipse_regions, label_region
 from astro_nebula.images.wcs import read_wcs
-from astro_nebula.images.writing import check_image_output, write_image
+from astro_nebula.images.writing import check_image_output, write_hdus, write_image
 
 __all__ = [
     "MAX_PIXELS",
@@ -30,7 +30,8 @@ __all__ = [
     "read_frame",
     "read_regions",
     "read_wcs",
-    "region_text",
+    "write_ellipses",
+    "write_hdus",
     "write_image",
     "write_regions",
 ]

@@ -4,7 +4,6 @@ import os
 import re
 import warnings
 from collections.abc import Mapping
-from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -15,23 +14,11 @@ from astropy.utils.masked import get_data_and_mask
 from numpy.typing import NDArray
 
 from astro_nebula.exceptions import InputError
+from astro_nebula.files import split_extension
 from astro_nebula.images import fits_files
 from astro_nebula.images.frame import Frame, plane_shape
 from astro_nebula.images.wcs import celestial_wcs, read_wcs
-
-# Spellings of BUNIT that are common in archives, and that Astropy does not know.
-_UNIT_SPELLINGS = {
-    r"\b(adus?|dn|data numbers?)\b": "adu",
-    r"\bcounts?\b": "ct",
-    r"\belectrons?\b|\be-(?!\d)": "electron",
-    r"(?<![a-z])jy\b": "Jy",
-    r"\bergs\b": "erg",
-    r"\bang(stroms?)?\b": "Angstrom",
-    r"\bnanomagg(y|ies)\b": "nanomaggy",
-    r"\brayleighs?\b": "R",
-    r"/(s|sec|second)\b": "/s",
-    r"/(spaxel|pixel|pix)\b": "",
-}
+from astro_nebula.tables.units import parse_unit
 
 
 def read_frame(source: Any, extension: int | str | None = None) -> Frame:
@@ -61,11 +48,9 @@ def read_frame(source: Any, extension: int | str | None = None) -> Frame:
     if isinstance(source, fits_files.ImageInfo):
         source, extension = source.path, source.extension
     if isinstance(source, str | os.PathLike):
-        path = Path(source).expanduser()
-        if not path.exists() and (match := re.fullmatch(r"(.+)\[([^\[\]]+)\]", str(path))):
-            path, extension = Path(match[1]), match[2]
+        path, named = split_extension(source)
         with fits_files.open_fits(path) as hdus:
-            return _from_hdus(hdus, extension, str(path))
+            return _from_hdus(hdus, named or extension, str(path))
     if isinstance(source, fits.HDUList):
         return _from_hdus(source, extension, source.filename() or "HDUList")
     if isinstance(source, fits.PrimaryHDU | fits.ImageHDU | fits.CompImageHDU):
@@ -174,13 +159,9 @@ def _standard_deviation(values: Any, kind: str) -> NDArray[np.floating]:
 
 
 def _header_unit(header: fits.Header) -> u.UnitBase | None:
-    text = str(header.get("BUNIT") or "").strip()
-    for pattern, spelling in _UNIT_SPELLINGS.items():
-        text = re.sub(pattern, spelling, text, flags=re.IGNORECASE)
-    with warnings.catch_warnings():
-        warnings.simplefilter("ignore", u.UnitsWarning)  # Several slashes are clear enough.
-        unit = u.Unit(text, parse_strict="silent")
-    return None if not text or isinstance(unit, u.UnrecognizedUnit) else unit
+    text = re.sub(r"/(pixel|pix)\b", "", str(header.get("BUNIT") or ""), flags=re.IGNORECASE)
+    unit = parse_unit(text)
+    return None if isinstance(unit, u.UnrecognizedUnit) else unit
 
 
 def _build(

@@ -8,10 +8,12 @@ from pathlib import Path
 from typing import Any
 
 from astropy import units as u
+from astropy.table import QTable
 from astropy.utils.exceptions import AstropyUserWarning
 
 from astro_nebula.exceptions import InputError
 from astro_nebula.files import PathLike, atomic_output
+from astro_nebula.images.shapes import region_angle
 
 REGION_SUFFIXES = {".reg": "ds9", ".ds9": "ds9", ".crtf": "crtf"}
 """The endings of region files' names, and the format that each asks for."""
@@ -58,6 +60,27 @@ def write_regions(regions: Iterable[Any], path: PathLike, *, overwrite: bool = F
     text = Regions(safe).serialize(format=form, **options) if safe else _EMPTY[form]
     with atomic_output(path, overwrite=overwrite) as scratch:
         scratch.write_text(text, encoding="utf-8")
+
+
+def write_ellipses(
+    table: QTable, labels: Iterable[str], path: PathLike, *, overwrite: bool = False
+) -> None:
+    """Write a long table's sky ellipses for DS9, where `regions` would take a millisecond each."""
+    columns = (
+        table["coord"].ra.deg,
+        table["coord"].dec.deg,
+        table["semimajor"].to_value(u.arcsec),
+        table["semiminor"].to_value(u.arcsec),
+        region_angle(table["position_angle"]).to_value(u.deg),
+    )
+    with (
+        atomic_output(path, overwrite=overwrite) as scratch,
+        scratch.open("w", encoding="utf-8") as file,
+    ):
+        file.write(f"{_EMPTY['ds9']}icrs\n")
+        for label, *ellipse in zip(labels, *columns, strict=True):
+            shape = 'ellipse({:.7f},{:.7f},{:.3f}",{:.3f}",{:.2f})'.format(*ellipse)
+            file.write(f"{shape} # text={{{region_text(label)}}}\n")
 
 
 def read_regions(path: PathLike) -> list[Any]:

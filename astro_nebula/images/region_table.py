@@ -1,7 +1,6 @@
 """A table of objects and their regions, kept together."""
 
 import copy
-from collections.abc import Iterable
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self
 
@@ -11,7 +10,7 @@ from astropy.wcs import WCS
 
 from astro_nebula.files import PathLike
 from astro_nebula.images.region_files import REGION_SUFFIXES, write_regions
-from astro_nebula.images.shapes import ellipse_regions, label_region
+from astro_nebula.images.shapes import ellipse_regions
 from astro_nebula.tables import write_table
 
 if TYPE_CHECKING:
@@ -28,11 +27,9 @@ class RegionTable:
     Parameters
     ----------
     table : astropy.table.QTable
-        The objects, with unique values in an ``id`` column.
-    regions : iterable of regions.Region, optional
-        One for each row. By default they are made when first asked for, by `ellipse_regions`.
+        The objects, with unique values in an ``id`` column, and the `ellipse_columns`.
     wcs : astropy.wcs.WCS, optional
-        The WCS of the objects' image, in whose celestial frame those ellipses are made.
+        The WCS of the objects' image, in whose celestial frame their ellipses are made.
 
     Attributes
     ----------
@@ -40,15 +37,10 @@ class RegionTable:
         The objects.
     """
 
-    def __init__(
-        self, table: QTable, regions: Iterable[Any] | None = None, *, wcs: WCS | None = None
-    ) -> None:
+    def __init__(self, table: QTable, wcs: WCS | None = None) -> None:
         self.table = table
         self._wcs = wcs
-        self._regions: dict[Any, Any] = {}
-        if regions is not None:
-            pairs = zip(table["id"].tolist(), regions, strict=True)
-            self._regions = {name: label_region(region, name) for name, region in pairs}
+        self._regions: dict[Any, Any] = {}  # Made when they are first asked for.
 
     @property
     def regions(self) -> "Regions":

@@ -8,7 +8,20 @@ from astropy.coordinates import SkyCoord
 from astropy.table import Table
 from astropy.wcs import WCS
 from astropy.wcs.utils import wcs_to_celestial_frame
-from numpy.typing import ArrayLike
+from numpy.typing import ArrayLike, NDArray
+
+
+def moment_ellipse(
+    x: NDArray[np.integer], y: NDArray[np.integer], cell: tuple[float, float] = (1, 1)
+) -> tuple[float, float, float]:
+    """Return the semi-axes and the angle of the ellipse with the second moments of some cells.
+
+    `x` and `y` count cells, whose width and height are `cell`.
+    """
+    moments = (np.cov(x, y, bias=True) + np.eye(2) / 12) * np.outer(cell, cell)  # Cells have size.
+    variances, directions = np.linalg.eigh(moments)
+    semiminor, semimajor = 2 * np.sqrt(variances)
+    return semimajor, semiminor, np.arctan2(directions[1, 1], directions[0, 1])
 
 
 def ellipse_columns(
@@ -71,7 +84,7 @@ def ellipse_regions(table: Table, wcs: WCS | None = None) -> list[Any]:
             centres = centres.transform_to(wcs_to_celestial_frame(wcs))
             angles = centres.position_angle(ahead).deg * u.deg
         widths, heights = (2 * u.Quantity(table[name]) for name in ("semimajor", "semiminor"))
-        angles = (angles + 90 * u.deg) % (180 * u.deg)  # Regions count from the west.
+        angles = region_angle(angles)
     else:
         shape = regions.EllipsePixelRegion
         centres = regions.PixCoord(np.asarray(table["x"]), np.asarray(table["y"]))
@@ -81,6 +94,11 @@ def ellipse_regions(table: Table, wcs: WCS | None = None) -> list[Any]:
         label_region(shape(*ellipse), name)
         for name, *ellipse in zip(table["id"], centres, widths, heights, angles, strict=True)
     ]
+
+
+def region_angle(position_angle: u.Quantity) -> u.Quantity:
+    """Turn an angle east of north into one north of west, which is how regions count."""
+    return (position_angle + 90 * u.deg) % (180 * u.deg)
 
 
 def label_region(region: Any, name: object) -> Any:

@@ -19,10 +19,16 @@ def check_image_output(path: PathLike, *, overwrite: bool = False) -> Path:
 
 
 def write_image(
-    data: NDArray[Any], wcs: WCS | None, path: PathLike, *, overwrite: bool = False
+    data: NDArray[Any], wcs: WCS | None, path: PathLike, *, overwrite: bool = False, **cards: str
 ) -> None:
-    """Write an array and its WCS atomically, to a ``.fits`` or ``.fits.gz`` file."""
+    """Write an array, with its WCS and any further header `cards`, as `write_hdus` does."""
     hdus = fits.HDUList([fits.PrimaryHDU()]) if wcs is None else wcs.to_fits(relax=True)
     hdus[0].data = data
+    hdus[0].header.update(cards)
+    write_hdus(hdus, path, overwrite=overwrite)
+
+
+def write_hdus(hdus: Any, path: PathLike, *, overwrite: bool = False) -> None:
+    """Write an HDU or a list of them atomically, to a ``.fits`` or ``.fits.gz`` file."""
     with atomic_output(check_image_output(path, overwrite=overwrite), overwrite=overwrite) as file:
-        hdus.writeto(file)
+        hdus.writeto(file, output_verify="silentfix")

@@ -8,12 +8,13 @@ from astropy import units as u
 from astropy.nddata import NDData
 from astropy.table import Column, QTable, Table
 from astropy.wcs import WCS
-from astropy.wcs.utils import proj_plane_pixel_area
 
 from astro_nebula.classification.api import classify
 from astro_nebula.classification.flags import ClassifyFlag
 from astro_nebula.classification.protocol import Classifier
+from astro_nebula.classification.results import classes_of, probability_column
 from astro_nebula.exceptions import InputError
+from astro_nebula.images.wcs import pixel_size
 from astro_nebula.maps.finding import detection_image, find_regions
 from astro_nebula.maps.measuring import measure_regions
 from astro_nebula.maps.reading import LineMaps, read_line_maps
@@ -73,7 +74,7 @@ def classify_maps(
 
     codes = sum((answers["label"] == name) * code for code, name in enumerate(classes, 1))
     images = {"label": as_map(codes, np.int16(0))}
-    for name in (*(f"p_{label.lower()}" for label in classes), "ebv"):
+    for name in (*map(probability_column, classes), "ebv"):
         images[name] = as_map(np.asarray(answers[name]), np.float32(np.nan))
     images["flags"] = as_map(answers["flags"], np.int32(ClassifyFlag.NO_SIGNAL))
     return ClassMaps(images, classes, lines.wcs, {**answers.meta, "min_snr": str(min_snr)})
@@ -119,7 +120,7 @@ def classify_regions(
     table, classes = _classify(measure_regions(lines, found, pixels), lines, backend, options)
     sized = False
     if options.get("distance") is not None and lines.wcs is not None:
-        length = u.Quantity(options["distance"]) * _pixel_size(lines.wcs).to_value(u.rad)
+        length = u.Quantity(options["distance"]) * pixel_size(lines.wcs).to_value(u.rad)
         sized = weigh_sizes(table, classes, pixels, length)
     table.meta.update(seeing_pix=f"{pixels:.3g}", threshold=str(threshold), sizes_used=str(sized))
     summed = NDData(image, wcs=lines.wcs, unit=lines.unit)
@@ -132,18 +133,14 @@ def _classify(
     """Return the classified table, and the backend's classes."""
     result = classify(table, backend, **options)
     result.meta["columns"] = ", ".join(f"{line}={name}" for line, name in lines.names.items())
-    return result, tuple(result.meta["classes"].split(", "))
-
-
-def _pixel_size(wcs: WCS) -> u.Quantity:
-    return np.sqrt(proj_plane_pixel_area(wcs)) * u.deg
+    return result, classes_of(result)
 
 
 def _in_pixels(fwhm: float | u.Quantity | str, wcs: WCS | None, most: int) -> float:
     try:
         size = u.Quantity(fwhm)
         if size.unit.is_equivalent(u.deg) and wcs is not None:
-            size = size / _pixel_size(wcs)
+            size = size / pixel_size(wcs)
         pixels = float(size.value if size.unit == u.pix else size.to_value(u.one))
     except (TypeError, ValueError):
         pixels = np.nan

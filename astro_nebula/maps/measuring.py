@@ -8,6 +8,7 @@ from astropy.table import QTable
 from scipy import ndimage
 
 from astro_nebula.images import ellipse_columns
+from astro_nebula.images.shapes import moment_ellipse
 from astro_nebula.maps.finding import Found
 from astro_nebula.maps.reading import LineMaps
 
@@ -36,8 +37,8 @@ def measure_regions(maps: LineMaps, found: Found, fwhm: float) -> QTable:
         weights = snr / (snr + _FULL_WEIGHT_SNR)
         flux[row], error[row] = _sum_lines(values, sigmas, inside, around, light, weights, fwhm)
         y, x = np.nonzero(inside)
-        ellipse = _ellipse(x + box[1].start, y + box[0].start, light)
-        shapes[row] = *ellipse, _width(light, smoothing), snr.max()
+        centre = np.average([x + box[1].start, y + box[0].start], axis=1, weights=light)
+        shapes[row] = *centre, *moment_ellipse(x, y), _width(light, smoothing), snr.max()
         truncated[row] = beyond[box][inside].any()
 
     x, y, semimajor, semiminor, theta, width, peak_snr = shapes.T
@@ -106,11 +107,3 @@ def _width(light: np.ndarray, smoothing: float) -> float:
     area = np.clip((light / light.max() - 0.35) / 0.3, 0, 1).sum()
     # The wings of real seeing make a smoothed point wider than a sum in quadrature would.
     return np.sqrt(max(4 * area / np.pi - 1.4 * smoothing**2, 1))
-
-
-def _ellipse(x: np.ndarray, y: np.ndarray, light: np.ndarray) -> tuple[float, ...]:
-    """Return the centre of light, and the semi-axes and angle of the pixels' ellipse."""
-    moments = np.cov(x, y, bias=True) + np.eye(2) / 12  # A pixel has a size of its own.
-    (minor, major), directions = np.linalg.eigh(moments)
-    centre = np.average([x, y], axis=1, weights=light)
-    return *centre, 2 * np.sqrt(major), 2 * np.sqrt(minor), np.arctan2(*directions[::-1, 1])

@@ -9,8 +9,9 @@ from astropy.nddata import NDData
 from astropy.table import QTable
 from astropy.wcs import WCS
 
-from astro_nebula.files import PathLike, atomic_output
-from astro_nebula.images import RegionTable, check_image_output
+from astro_nebula.classification.results import UNKNOWN, probability_column
+from astro_nebula.files import PathLike
+from astro_nebula.images import RegionTable, write_hdus
 from astro_nebula.tables.fits_tables import header_cards
 
 if TYPE_CHECKING:
@@ -56,7 +57,7 @@ class ClassMaps(Mapping[str, NDData]):
     @property
     def label_names(self) -> np.ndarray:
         """The ``label`` map as text: ``HII``, ``PN``, ``SNR`` or ``unknown``."""
-        return np.array(["unknown", *self.classes])[self["label"].data]
+        return np.array([UNKNOWN, *self.classes])[self["label"].data]
 
     def write(self, path: PathLike, *, overwrite: bool = False) -> None:
         """Write a FITS file with one extension a map. ``CLASSn`` names each value of ``LABEL``."""
@@ -64,18 +65,16 @@ class ClassMaps(Mapping[str, NDData]):
         hdus[0].header.update(header_cards(self.meta))
         header = fits.Header() if self.wcs is None else self.wcs.to_header(relax=True)
         hdus.extend([fits.ImageHDU(image.data, header, name) for name, image in self.items()])
-        for value, name in enumerate(["unknown", *self.classes]):
+        for value, name in enumerate([UNKNOWN, *self.classes]):
             hdus["LABEL"].header[f"CLASS{value}"] = name
         hdus["EBV"].header["BUNIT"] = "mag"
-        path = check_image_output(path, overwrite=overwrite)
-        with atomic_output(path, overwrite=overwrite) as scratch:
-            hdus.writeto(scratch)
+        write_hdus(hdus, path, overwrite=overwrite)
 
     def plot(self) -> "Figure":
         """Draw the class of each pixel, and each class's probability."""
         from astro_nebula.plotting.maps import plot_class_maps
 
-        probabilities = {name: self[f"p_{name.lower()}"].data for name in self.classes}
+        probabilities = {name: self[probability_column(name)].data for name in self.classes}
         return plot_class_maps(self["label"].data, probabilities, self.wcs)
 
 
@@ -94,7 +93,7 @@ class ClassifiedRegions(RegionTable):
     def __init__(
         self, table: QTable, classes: tuple[str, ...], image: NDData, segmentation: np.ndarray
     ) -> None:
-        super().__init__(table)
+        super().__init__(table, image.wcs)
         self.classes, self.image, self._segmentation = classes, image, segmentation
 
     @property

@@ -8,16 +8,16 @@ from astropy.convolution import Moffat2DKernel
 from astropy.io import fits
 from astropy.nddata import NDData, StdDevUncertainty
 from astropy.table import QTable, Table
-from astropy.wcs import WCS
 from scipy import ndimage, signal
 
+from astro_nebula.classification.lines import PAPER_LINES
 from astro_nebula.classification.simulate import simulate_catalogue
 from astro_nebula.exceptions import InputError
-from astro_nebula.files import PathLike, atomic_output
-from astro_nebula.images import check_image_output
+from astro_nebula.files import PathLike
+from astro_nebula.images import write_hdus
+from astro_nebula.images.wcs import tangent_wcs
 
-_LINES = ("hb", "ha", "oiii5007", "nii6584", "sii6717", "sii6731", "oi6300")
-_DIFFUSE_GAS = (1, 3.1, 0.7, 1.5, 0.95, 0.68, 0.2)  # Those lines, relative to Hβ.
+_DIFFUSE_GAS = (1, 3.1, 0.7, 1.5, 0.95, 0.68, 0.2)  # The paper's lines, relative to Hβ.
 _UNIT = u.Unit("1e-20 erg / (s cm2)")
 _SKY_NOISE = 10.0  # In each pixel and line, in _UNIT.
 _SHOT_NOISE = 0.5  # The variance that a unit of flux adds.
@@ -53,9 +53,7 @@ class Galaxy:
             header["BUNIT"] = image.unit.to_string("fits")
             hdus.append(fits.ImageHDU(image.data, header, line))
             hdus.append(fits.ImageHDU(image.uncertainty.array, header, f"{line}_err"))
-        path = check_image_output(path, overwrite=overwrite)
-        with atomic_output(path, overwrite=overwrite) as scratch:
-            hdus.writeto(scratch)
+        write_hdus(hdus, path, overwrite=overwrite)
 
 
 def simulate_galaxy(
@@ -102,7 +100,9 @@ def simulate_galaxy(
     radii, hbeta = radii * fwhm, hbeta * _SKY_NOISE * 1.5 * fwhm
     disc, arms = _disc(size)
     x, y = _place(labels, separation * (radii + fwhm), disc, arms, rng)
-    ratios = np.array([np.asarray(spectra[line]) / np.asarray(spectra["hb"]) for line in _LINES])
+    ratios = np.array(
+        [np.asarray(spectra[line]) / np.asarray(spectra["hb"]) for line in PAPER_LINES]
+    )
     totals = np.maximum(ratios, 0) * hbeta
 
     lumps = ndimage.gaussian_filter(rng.normal(size=disc.shape), 4 * fwhm)
@@ -115,8 +115,8 @@ def simulate_galaxy(
     alpha = 2.8  # As for MUSE.
     gamma = fwhm / (2 * np.sqrt(2 ** (1 / alpha) - 1))
     seeing = Moffat2DKernel(gamma, alpha, x_size=2 * int(6 * fwhm) + 1).array
-    wcs, maps = _wcs(size), {}
-    for line, image in zip(_LINES, sky, strict=True):
+    wcs, maps = tangent_wcs((24.17, 15.78), _PIXEL, [(size - 1) / 2] * 2), {}
+    for line, image in zip(PAPER_LINES, sky, strict=True):
         image = signal.fftconvolve(image, seeing, "same")
         sigma = (
             np.sqrt(_SKY_NOISE**2 + _SHOT_NOISE * np.maximum(image, 0), dtype=np.float32) / depth
@@ -124,7 +124,7 @@ def simulate_galaxy(
         image = (image + sigma * rng.normal(size=image.shape)).astype(np.float32)
         maps[line] = NDData(image, StdDevUncertainty(sigma), wcs=wcs, unit=_UNIT)
     truth = QTable({"x": x, "y": y, "radius_pix": radii, "true_label": labels})
-    truth.update(dict(zip(_LINES, totals * _UNIT, strict=True)))
+    truth.update(dict(zip(PAPER_LINES, totals * _UNIT, strict=True)))
     return Galaxy(maps, truth)
 
 
@@ -176,11 +176,3 @@ def _shape(
     columns, rows = np.rint([[x], [y]] + radius * points[:2]).clip(0, size - 1).astype(int)
     pixels, which = np.unique(rows * size + columns, return_inverse=True)
     return *np.divmod(pixels, size), np.bincount(which, weights) / weights.sum()
-
-
-def _wcs(size: int) -> WCS:
-    wcs = WCS(naxis=2)
-    wcs.wcs.ctype = "RA---TAN", "DEC--TAN"
-    wcs.wcs.crval, wcs.wcs.crpix = (24.17, 15.78), [(size + 1) / 2] * 2
-    wcs.wcs.cdelt = np.array([-1, 1]) * _PIXEL.to_value(u.deg)
-    return wcs

@@ -5,6 +5,8 @@ from astropy import units as u
 from astropy.table import QTable
 from scipy import stats
 
+from astro_nebula.classification.results import labels_of, probability_column
+
 # H II regions and SNRs share one broad law, so size never decides between those two.
 _FWHM_PC = {"PN": (0.3, 0.4), "HII": (30, 0.4), "SNR": (30, 0.4)}  # Median, and scatter in dex.
 _SEEING_ERROR = 0.1
@@ -27,10 +29,9 @@ def weigh_sizes(table: QTable, classes: tuple[str, ...], seeing: float, pixel: u
         median, scatter = _FWHM_PC[name]
         sizes = median * 10 ** (scatter * _QUANTILES) / pixel.to_value(u.pc)
         likelihood = stats.norm.pdf(width, np.log(np.hypot(seeing, sizes)), error).mean(axis=1)
-        weighed.append(np.asarray(table[f"p_{name.lower()}"]) * (likelihood + _BLENDS))
+        weighed.append(np.asarray(table[probability_column(name)]) * (likelihood + _BLENDS))
     probabilities = weighed / np.sum(weighed, axis=0)
     for name, values in zip(classes, probabilities, strict=True):
-        table[f"p_{name.lower()}"][:] = values
-    known = np.isfinite(probabilities[0])
-    table["label"][known] = np.array(classes)[probabilities[:, known].argmax(axis=0)]
+        table[probability_column(name)][:] = values
+    table["label"][:] = labels_of(probabilities.T, classes)
     return True

@@ -131,7 +131,7 @@ def plot_gradients(
 
 def _scatter(ax: Axes, x: np.ndarray, y: np.ndarray, labels: np.ndarray, classes: int) -> None:
     """Draw the commonest class first, so that it hides none of the rarer ones."""
-    size, colours = np.clip(130 / np.sqrt(len(x)), 1.2, 4), class_colours(classes)
+    size, colours = np.clip(130 / np.sqrt(len(x) + 1), 1.2, 4), class_colours(classes)
     found, counts = np.unique(labels, return_counts=True)
     for label in found[np.argsort(-counts)]:
         rows = labels == label

@@ -1,18 +1,13 @@
 """Curves that show how well a search does."""
 
-from typing import TYPE_CHECKING
-
 import numpy as np
 from astropy.table import QTable
+from matplotlib import pyplot as plt
+from matplotlib.figure import Figure
 
-if TYPE_CHECKING:
-    from matplotlib.figure import Figure
 
-
-def plot_precision_recall(curve: QTable, threshold: float, ap50: float) -> "Figure":
+def plot_precision_recall(curve: QTable, threshold: float, ap50: float) -> Figure:
     """Draw ``precision`` against ``recall``, and mark the last row whose ``score`` is enough."""
-    import matplotlib.pyplot as plt
-
     figure, axes = plt.subplots(figsize=(5, 4.5), layout="constrained")
     recall, precision = np.asarray(curve["recall"]), np.asarray(curve["precision"])
     if len(curve):
@@ -26,10 +21,8 @@ def plot_precision_recall(curve: QTable, threshold: float, ap50: float) -> "Figu
     return figure
 
 
-def plot_completeness(table: QTable) -> "Figure":
+def plot_completeness(table: QTable) -> Figure:
     """Draw ``completeness`` against surface brightness, with one curve for each diameter."""
-    import matplotlib.pyplot as plt
-
     figure, axes = plt.subplots(figsize=(6.5, 4.5), layout="constrained")
     sizes = table.group_by("diameter_pix").groups
     colours = plt.colormaps["viridis"](np.linspace(0, 0.85, len(sizes)))

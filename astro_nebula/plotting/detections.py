@@ -3,14 +3,15 @@
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 from astropy.wcs import WCS
+from matplotlib import colormaps
+from matplotlib import pyplot as plt
+from matplotlib.collections import PolyCollection
+from matplotlib.figure import Figure
 from numpy.typing import NDArray
-
-if TYPE_CHECKING:
-    from matplotlib.figure import Figure
 
 _COLOURS = {"nebula": "#d1392c", "point": "#1f78b4"}
 _MAX_LABELS = 60
@@ -46,7 +47,7 @@ def plot_field(
     marks: Sequence[tuple[Any, str, NDArray[np.float64]]],
     cutouts: Sequence[Cutout],
     title: str,
-) -> "Figure":
+) -> Figure:
     """Draw a field with its objects marked, beside a sheet of cut-outs.
 
     Parameters
@@ -64,8 +65,6 @@ def plot_field(
     title : str
         What to write above the field.
     """
-    import matplotlib.pyplot as plt
-
     rows, columns = _grid(len(cutouts), most_rows=6, most_columns=3)
     height = max(6.0, rows * _CUTOUT_INCHES[1])
     field_width = float(np.clip((height - 1) * image.shape[1] / image.shape[0], 3, 9)) + 1
@@ -89,10 +88,8 @@ def plot_field(
     return figure
 
 
-def plot_cutouts(cutouts: Sequence[Cutout], title: str) -> "Figure":
+def plot_cutouts(cutouts: Sequence[Cutout], title: str) -> Figure:
     """Draw a sheet of cut-outs under a title."""
-    import matplotlib.pyplot as plt
-
     rows, columns = _grid(len(cutouts), most_rows=4, most_columns=4)
     size = max(columns, 1) * _CUTOUT_INCHES[0], rows * _CUTOUT_INCHES[1] + 0.5
     figure = plt.figure(figsize=size, layout="constrained")
@@ -113,8 +110,6 @@ def _stretch(image: NDArray[np.float32], peak: float) -> NDArray[np.float32]:
 
 
 def _show(axes: Any, image: NDArray[np.floating], **options: Any) -> None:
-    from matplotlib import colormaps
-
     colours = colormaps["gray_r"].with_extremes(bad="#f3e9cf")
     axes.imshow(image, cmap=colours, vmin=0, vmax=1, origin="lower", **options)
 
@@ -123,8 +118,6 @@ def _mark(
     axes: Any, marks: Sequence[tuple[Any, str, NDArray[np.float64]]], right: float, top: float
 ) -> None:
     """Draw each outline, or a ring around an object whose outline would be too small to see."""
-    from matplotlib.collections import PolyCollection
-
     radius = 0.012 * max(right, top)
     angles = np.linspace(0, 2 * np.pi, 24)
     ring = radius * np.column_stack([np.cos(angles), np.sin(angles)])

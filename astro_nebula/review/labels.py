@@ -10,19 +10,13 @@ import numpy as np
 from astropy.coordinates import SkyCoord
 from astropy.table import QTable
 
+from astro_nebula.catalogues.columns import verdict_labels
 from astro_nebula.exceptions import InputError, NebulaWarning
 from astro_nebula.files import PathLike
 from astro_nebula.survey import verdicts
 from astro_nebula.survey.folder import SurveyFolder
 from astro_nebula.survey.results import read_result
 from astro_nebula.tables import read_table, write_table
-
-# A very faint object may well be real, so it is evidence for neither side.
-_LABELS = dict.fromkeys(verdicts.CATEGORIES, "negative") | {
-    "candidate": "positive",
-    "very faint": "ignored",
-    "": "ignored",
-}
 
 
 @dataclass(frozen=True)
@@ -97,7 +91,7 @@ def reviewed_frames(survey: PathLike) -> list[ReviewedFrame]:
     measured = ["x", "y", "diameter", "diameter_pix"]
     found = folder.load("detections", ["id", "result", "ra", "dec", "kind", *measured])
     found["verdict"] = verdicts.verdict_column(verdicts.stored_verdicts(folder), found["id"])
-    found["label"] = found["verdict"].map(_LABELS)
+    found["label"] = verdict_labels(found["verdict"].to_numpy(str))
     found = found[found["result"].isin(found["result"][found["label"] != "ignored"])]
     if found.empty:
         raise InputError(

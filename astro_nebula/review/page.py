@@ -8,17 +8,17 @@ import astropy.units as u
 import numpy as np
 from astropy.table import QTable
 from jinja2 import Environment, PackageLoader
-from tqdm.auto import tqdm
 
-from astro_nebula.catalogues.columns import as_text
 from astro_nebula.detection.flags import DetectFlag
 from astro_nebula.exceptions import InputError
 from astro_nebula.files import PathLike, atomic_output
-from astro_nebula.flags import decode_flags
+from astro_nebula.flags import flag_words
+from astro_nebula.progress import progress_bar
 from astro_nebula.survey import verdicts
 from astro_nebula.survey.folder import SurveyFolder
 from astro_nebula.survey.results import read_result
 from astro_nebula.tables import read_table
+from astro_nebula.tables.columns import as_floats, as_text
 
 MAX_OBJECTS = 200_000
 _SUPERSCRIPTS = str.maketrans("-0123456789", "⁻⁰¹²³⁴⁵⁶⁷⁸⁹")
@@ -71,30 +71,19 @@ def write_review(survey: PathLike, *, min_score: float = 0, progress: bool = Tru
 def _columns(catalogue: QTable) -> dict[str, list[Any]]:
     """Return what the page shows, as numbers where it sorts by them and otherwise as text."""
     texts = "id", "kind", "frame", "match_status", "match_name", "match_type"
-    numbers = {
-        "ra": (catalogue["coord"].ra.deg, 6),
-        "dec": (catalogue["coord"].dec.deg, 6),
-        "score": (catalogue["score"], 4),
-        "diameter": (catalogue["diameter"].to(u.arcsec), 1),
-        "match_separation": (catalogue["match_separation"].to(u.arcsec), 1),
-        "n_covered": (catalogue["n_covered"], 0),
-        "n_detected": (catalogue["n_detected"], 0),
-    }
-    flags = decode_flags(catalogue["flags"], DetectFlag)
+    digits = {"score": 4, "diameter": 1, "match_separation": 1, "n_covered": 0, "n_detected": 0}
+    numbers = {name: as_floats(catalogue, name).round(n) for name, n in digits.items()}
+    numbers |= {axis: getattr(catalogue["coord"], axis).deg.round(6) for axis in ("ra", "dec")}
     return {
         **{name: as_text(catalogue, name).tolist() for name in texts},
-        **{name: np.nan_to_num(_floats(v)).round(n).tolist() for name, (v, n) in numbers.items()},
+        **{name: np.nan_to_num(values).tolist() for name, values in numbers.items()},
         **{name: _with_error(catalogue, name) for name in ("flux", "surface_brightness")},
-        "flags": [", ".join(names).lower().replace("_", " ") for names in flags],
+        "flags": [", ".join(flag_words(flags, DetectFlag)) for flags in catalogue["flags"]],
     }
-
-
-def _floats(column: Any) -> np.ndarray:
-    return np.where(getattr(column, "mask", False), np.nan, np.asarray(column, float))
 
 
 def _with_error(catalogue: QTable, name: str) -> list[str]:
-    values, errors = _floats(catalogue[name]), _floats(catalogue[f"{name}_err"])
+    values, errors = as_floats(catalogue, name), as_floats(catalogue, f"{name}_err")
     if f"{name}_unit" in catalogue.colnames:
         units = as_text(catalogue, f"{name}_unit")
     else:
@@ -120,7 +109,7 @@ def _write_pictures(folder: SurveyFolder, catalogue: QTable, progress: bool) -> 
     pictures.mkdir(parents=True, exist_ok=True)
     views = {}
     groups = found.groupby("result", observed=True)
-    for key, rows in tqdm(groups, "Cut-outs", delay=1, disable=None if progress else True):
+    for key, rows in progress_bar(groups, "Cut-outs", "pair", shown=progress, delay=1):
         drawn = read_result(folder.result(key), views=True).views
         for name, row in zip(rows["id"], rows["row"], strict=True):
             view = views[name] = drawn[row] | {"picture": f"cutouts/{key}_{row}.png"}

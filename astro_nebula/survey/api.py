@@ -1,10 +1,7 @@
 """Search a folder of frames, and make one catalogue of what they show."""
 
 import warnings
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
 from dataclasses import dataclass
-from itertools import compress
 from pathlib import Path
 from statistics import median_low
 from typing import Any
@@ -13,23 +10,16 @@ import astropy.units as u
 import numpy as np
 import pandas as pd
 from astropy.table import QTable, Table
-from distributed import Client
-from tqdm.auto import tqdm
 
 from astro_nebula.catalogues.matching import as_radius
 from astro_nebula.exceptions import InputError, NebulaWarning
 from astro_nebula.files import PathLike
 from astro_nebula.survey import index
-from astro_nebula.survey.cluster import connect, run_all
 from astro_nebula.survey.folder import SurveyFolder
-from astro_nebula.survey.index import FramePair, Image
+from astro_nebula.survey.index import Image
 from astro_nebula.survey.products import load_known, write_products
-from astro_nebula.survey.results import has_result, read_result, write_result
-from astro_nebula.survey.searching import Job, Outcome, search_pair, settings_of
-
-Patterns = str | Sequence[str]
-
-_CRASHED = "It crashed its worker several times. The worker may need more memory."
+from astro_nebula.survey.results import has_result, read_result
+from astro_nebula.survey.run import Patterns, make_job, search_the_rest, start_run
 
 
 @dataclass(frozen=True)
@@ -116,13 +106,21 @@ def run_survey(
     """
     folder, radius = SurveyFolder(output), None if radius is None else as_radius(radius)
     known = load_known(match)
-    job = _job(frames, backend, options)
-    with _start(job, folder, halpha, r, exclude, scheduler, workers, overwrite, progress) as run:
+    job = make_job(frames, backend, options)
+    with start_run(
+        job,
+        folder,
+        (halpha, r, exclude),
+        scheduler=scheduler,
+        workers=workers,
+        overwrite=overwrite,
+        progress=progress,
+    ) as run:
         if not run.pairs:
             raise InputError(_why_no_pairs(job.root, run.images))
         folder.begin(job.root, run.settings, overwrite=overwrite)
         folder.save("index", pd.DataFrame(run.headers))
-        searched, problems = _search_all(run, job, folder, progress)
+        searched, problems = search_the_rest(run, progress)
     if not searched:
         frame, cause = min(problems.items())
         raise InputError(f"No pair could be searched. {frame}: {cause}")
@@ -152,17 +150,24 @@ def plan_survey(
 
     The time comes from the pairs that are done, or else from searching one for each worker.
     """
-    folder, job = SurveyFolder(output), _job(frames, backend, options)
-    with _start(job, folder, halpha, r, exclude, scheduler, workers, overwrite, progress) as run:
-        paths = [folder.result(pair.key(run.settings)) for pair in run.pairs]
+    folder, job = SurveyFolder(output), make_job(frames, backend, options)
+    with start_run(
+        job,
+        folder,
+        (halpha, r, exclude),
+        scheduler=scheduler,
+        workers=workers,
+        overwrite=overwrite,
+        progress=progress,
+    ) as run:
+        paths = [run.result(pair) for pair in run.pairs]
         done = np.array([not overwrite and has_result(path) for path in paths], bool)
         waiting = [run.pairs[i] for i in np.flatnonzero(~done)]
         threads = max(sum(run.client.nthreads().values()), 1)
         timed = [read_result(paths[i]) for i in np.flatnonzero(done)[:100]]
         if not timed:
             trial = waiting[:: len(waiting) // (2 * threads) + 1]
-            outcomes = run_all(run.client, search_pair, trial, job=job, settings=run.settings)
-            timed = [o.result for _, o in outcomes if isinstance(o, Outcome) and o.result]
+            timed = [outcome.result for outcome in run.search(trial) if outcome.result]
     # The low median, since a worker's first pair also pays for its start.
     pace = median_low([one.info["seconds"] / one.info["pixels"] for one in timed] or [np.nan])
     seconds = sum(pace * pair.halpha.pixels for pair in waiting) / min(threads, len(waiting) or 1)
@@ -175,90 +180,6 @@ def plan_survey(
     return Plan(Table(columns), report, threads, seconds * u.s)
 
 
-@dataclass(frozen=True)
-class _Run:
-    client: Client
-    settings: dict[str, str]
-    headers: list[Image]  # As the files say.
-    images: list[Image]  # With the user's bands.
-    pairs: list[FramePair]
-
-
-def _job(frames: PathLike, backend: str, options: dict[str, Any]) -> Job:
-    if not isinstance(backend, str):
-        raise InputError("A survey's workers load the backend themselves. Give its name.")
-    if options.get("weights"):  # Workers may have another working directory.
-        options = options | {"weights": Path(options["weights"]).expanduser().resolve()}
-    return Job(Path(frames).expanduser().resolve(), backend, options)
-
-
-@contextmanager
-def _start(
-    job: Job,
-    folder: SurveyFolder,
-    halpha: Patterns,
-    r: Patterns,
-    exclude: Patterns,
-    scheduler: Any,
-    workers: int | None,
-    overwrite: bool,
-    progress: bool,
-) -> Iterator[_Run]:
-    """Reach the workers, settle the settings, and index and pair the frames."""
-    halpha, r, exclude = ([p] if isinstance(p, str) else list(p) for p in (halpha, r, exclude))
-    stamps = index.find_files(job.root, folder.path, exclude)
-    with connect(scheduler, workers, len(stamps)) as client:
-        # One task each, so that the workers load their detectors side by side.
-        loads = client.map(settings_of, [job] * max(len(client.nthreads()), 1), pure=False)
-        settings = loads[0].result()
-        if not overwrite:
-            folder.check(settings)
-        headers = _read_index(client, job.root, stamps, folder, progress)
-        images = index.assign_bands(headers, halpha, r)
-        yield _Run(client, settings, headers, images, index.pair_frames(images))
-
-
-def _read_index(
-    client: Client, root: Path, stamps: dict[str, str], folder: SurveyFolder, progress: bool
-) -> list[Image]:
-    """Read the headers of the files that are new, changed, or were unreadable before."""
-    images = [Image(*row) for row in folder.load("index", Image._fields).itertuples(index=False)]
-    stale = {row.file for row in images if row.problem or stamps.get(row.file) != row.stamp}
-    images = [row for row in images if row.file not in stale]
-    indexed = {row.file for row in images}
-    files = [(file, stamp) for file, stamp in stamps.items() if file not in indexed]
-    batches = [tuple(files[start : start + 16]) for start in range(0, len(files), 16)]
-    with _bar("Reading headers", len(files), "file", progress) as bar:
-        for batch, rows in run_all(client, index.read_headers, batches, root=root):
-            if not isinstance(rows, list):
-                rows = [Image(file, stamp, file, _CRASHED) for file, stamp in batch]
-            images += rows
-            bar.update(len(batch))
-    return sorted(images)
-
-
-def _search_all(
-    run: _Run, job: Job, folder: SurveyFolder, progress: bool
-) -> tuple[list[FramePair], dict[str, str]]:
-    """Search the pairs that have no result. Return those that have one now, and the problems."""
-    done = [has_result(folder.result(pair.key(run.settings))) for pair in run.pairs]
-    searched = list(compress(run.pairs, done))
-    waiting = list(compress(run.pairs, np.logical_not(done)))
-    problems: dict[str, str] = {}
-    outcomes = run_all(run.client, search_pair, waiting, job=job, settings=run.settings)
-    with _bar("Searching", len(run.pairs), "pair", progress, initial=len(searched)) as bar:
-        for pair, outcome in outcomes:
-            if not isinstance(outcome, Outcome):
-                outcome = Outcome(pair, None, {pair.halpha.frame: _CRASHED})
-            if outcome.result:
-                # A pair that lost an r frame has another key, so the next run tries it whole again.
-                write_result(outcome.result, folder.result(outcome.pair.key(run.settings)))
-                searched.append(outcome.pair)
-            problems |= outcome.problems
-            bar.update()
-    return sorted(searched, key=lambda pair: pair.halpha), problems
-
-
 def _why_no_pairs(root: Path, images: list[Image]) -> str:
     report = index.tabulate_frames(images, [], {})
     causes = report.groupby("cause", sort=False)["frame"].agg(["first", "size"]).nlargest(3, "size")
@@ -269,10 +190,4 @@ def _why_no_pairs(root: Path, images: list[Image]) -> str:
     return (
         f"{root} holds no Hα frame with an r frame over it. {listed} Where headers do not give "
         "the bands, name the files or filters with halpha= and r= (--halpha, --r)."
-    )
-
-
-def _bar(title: str, total: int, unit: str, progress: bool, initial: int = 0) -> tqdm:
-    return tqdm(
-        desc=title, total=total, initial=initial, unit=unit, disable=None if progress else True
     )

@@ -1,4 +1,4 @@
-"""Turn the results of every pair into one catalogue, and write it with its companions."""
+"""Turn the results of every pair into one catalogue."""
 
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
@@ -13,8 +13,6 @@ from numpy.typing import NDArray
 
 from astro_nebula.catalogues.sphere import unit_vectors
 from astro_nebula.detection.flags import DetectFlag
-from astro_nebula.files import atomic_output
-from astro_nebula.images import region_text
 from astro_nebula.survey.folder import SurveyFolder
 from astro_nebula.survey.footprints import Vectors, covering
 from astro_nebula.survey.merging import merge_detections
@@ -108,25 +106,6 @@ def build_catalogue(
         table[name] = np.bincount(np.unique(np.hstack(codes)) // len(keys), minlength=len(table))
     table["frame"] = np.array(found.frames)[pairs[chosen]]
     return table[np.lexsort((table["id"], -table["score"]))]
-
-
-def write_ellipses(table: QTable, folder: SurveyFolder) -> None:
-    """Write the DS9 file line by line: `regions` takes milliseconds for each object."""
-    columns = (
-        table["coord"].ra.deg,
-        table["coord"].dec.deg,
-        table["semimajor"].to_value(u.arcsec),
-        table["semiminor"].to_value(u.arcsec),
-        (table["position_angle"].to_value(u.deg) + 90) % 180,  # DS9 counts from the west.
-    )
-    with (
-        atomic_output(folder.regions, overwrite=True) as scratch,
-        scratch.open("w", encoding="utf-8") as file,
-    ):
-        file.write("# Region file format: DS9\nicrs\n")
-        for name, match, *ellipse in zip(table["id"], table["match_name"], *columns, strict=True):
-            shape = 'ellipse({:.7f},{:.7f},{:.3f}",{:.3f}",{:.2f})'.format(*ellipse)
-            file.write(f"{shape} # text={{{region_text(f'{name} {match}'.strip())}}}\n")
 
 
 def _add_measurements(table: QTable, objects: pd.DataFrame, units: list[dict[str, str]]) -> None:

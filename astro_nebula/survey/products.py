@@ -8,17 +8,19 @@ import astropy.units as u
 import numpy as np
 import pandas as pd
 from astropy.table import QTable, Table
-from tqdm.auto import tqdm
 
 from astro_nebula.catalogues import crossmatch, object_names, read_catalogue
 from astro_nebula.catalogues.columns import hash_types
 from astro_nebula.catalogues.matching import DEFAULT_RADIUS, NOT_CHECKED
+from astro_nebula.catalogues.positions import has_position
 from astro_nebula.catalogues.sources import describe
 from astro_nebula.exceptions import NebulaWarning, ServiceError
-from astro_nebula.files import atomic_output
+from astro_nebula.images import write_ellipses, write_hdus
 from astro_nebula.plotting import save_figure
-from astro_nebula.survey.catalogue import build_catalogue, collect, write_ellipses
-from astro_nebula.survey.coverage import coverage_map, plot_coverage
+from astro_nebula.plotting.coverage import plot_coverage
+from astro_nebula.progress import progress_bar
+from astro_nebula.survey.catalogue import build_catalogue, collect
+from astro_nebula.survey.coverage import coverage_map
 from astro_nebula.survey.folder import SurveyFolder
 from astro_nebula.survey.index import FramePair, footprints_of
 from astro_nebula.survey.results import read_result
@@ -37,7 +39,7 @@ def load_known(match: Any) -> pd.DataFrame | None:
     except ServiceError as error:
         warnings.warn(f"{error} Objects are marked 'not checked'.", NebulaWarning, stacklevel=3)
         return pd.DataFrame(columns=_KNOWN)
-    known = known[np.isfinite(known["coord"].ra.deg + known["coord"].dec.deg)]
+    known = known[has_position(known["coord"])]
     coord = known["coord"]
     columns = object_names(known), hash_types(known), coord.ra.deg, coord.dec.deg, describe(match)
     return pd.DataFrame(dict(zip(_KNOWN, columns, strict=True)))
@@ -54,7 +56,7 @@ def write_products(
     """Write the catalogue, its regions, the coverage map and the list of frames."""
     settings = folder.record["settings"]
     keys = [pair.key(settings) for pair in pairs]
-    bar = tqdm(keys, desc="Merging", unit="pair", delay=1, disable=None if progress else True)
+    bar = progress_bar(keys, "Merging", "pair", shown=progress, delay=1)
     found = collect(read_result(folder.result(key)) for key in bar)
     _warn_of_lost_frames(folder, set(report["frame"]))
     footprints = footprints_of(pair.halpha for pair in pairs)
@@ -66,11 +68,11 @@ def write_products(
     catalogue = _match(catalogue, folder, known, radius)
     catalogue["verdict"] = verdict_column(verdicts, catalogue["id"])
     write_table(catalogue, folder.catalogue, overwrite=True)
-    write_ellipses(catalogue, folder)
+    labels = (" ".join(names).strip() for names in catalogue.iterrows("id", "match_name"))
+    write_ellipses(catalogue, labels, folder.regions, overwrite=True)
 
     coverage = coverage_map(footprints, found.cells)
-    with atomic_output(folder.coverage, overwrite=True) as scratch:
-        coverage.writeto(scratch)
+    write_hdus(coverage, folder.coverage, overwrite=True)
     save_figure(plot_coverage(coverage, catalogue["coord"]), folder.picture, overwrite=True)
 
     report = report.assign(warnings=[found.warnings.get(frame, "") for frame in report["frame"]])

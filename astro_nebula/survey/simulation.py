@@ -5,7 +5,6 @@ from pathlib import Path
 
 import astropy.units as u
 import numpy as np
-from astropy.io import fits
 from astropy.nddata.utils import NoOverlapError, overlap_slices
 from astropy.table import QTable
 from astropy.wcs import WCS
@@ -13,7 +12,9 @@ from numpy.typing import NDArray
 
 from astro_nebula.detection.simulate import nebula_stamp, simulate_field
 from astro_nebula.detection.simulate.field import HALPHA_NOISE
-from astro_nebula.files import PathLike, atomic_output
+from astro_nebula.files import PathLike
+from astro_nebula.images import write_image
+from astro_nebula.images.wcs import tangent_wcs
 
 _PIXEL = 0.333 * u.arcsec
 _SPACING = 1.02  # Of pointings, in frames: there are gaps, as between CCDs.
@@ -86,9 +87,8 @@ def simulate_survey(
             for place, stamp in zip(places - corner, stamps, strict=True):
                 _paste(image, line * stamp, place)
             seen[band] |= np.all((places >= corner) & (places < corner + size), axis=1)
-            header = fits.Header({"FILTER": band, "OBJECT": "Simulated"}) + _wcs(corner).to_header()
-            with atomic_output(Path(folder, f"{number:04}_{band.lower()}.fits")) as scratch:
-                fits.writeto(scratch, image, header)
+            path = Path(folder, f"{number:04}_{band.lower()}.fits")
+            write_image(image, _wcs(corner), path, FILTER=band, OBJECT="Simulated")
     truth = {
         "coord": _wcs(np.zeros(2)).array_index_to_world(*places.T),
         "diameter": np.array([extent for _, extent in shapes]) * _PIXEL,
@@ -119,7 +119,4 @@ def _paste(image: NDArray[np.float32], stamp: NDArray, place: NDArray[np.int_]) 
 
 
 def _wcs(corner: NDArray) -> WCS:
-    wcs = WCS(naxis=2)
-    wcs.wcs.ctype, wcs.wcs.crval = ("RA---TAN", "DEC--TAN"), (305.0, 38.0)
-    wcs.wcs.cdelt, wcs.wcs.crpix = np.array([-1, 1]) * _PIXEL.to_value(u.deg), 1 - corner[::-1]
-    return wcs
+    return tangent_wcs((305.0, 38.0), _PIXEL, -corner[::-1])

@@ -1,6 +1,5 @@
 """What a person made of each object, and the CSV file that records it."""
 
-import re
 from pathlib import Path
 from time import time
 from typing import Any
@@ -8,11 +7,12 @@ from typing import Any
 import numpy as np
 import pandas as pd
 from astropy.table import Table
+from numpy.typing import NDArray
 
-from astro_nebula.catalogues.columns import as_text, find_column
 from astro_nebula.exceptions import InputError
 from astro_nebula.survey.folder import SurveyFolder
 from astro_nebula.tables import read_table, write_table
+from astro_nebula.tables.columns import as_floats, as_text, find_column, list_names, plain_name
 
 FORMAT_VERSION = 1
 CATEGORIES = ("candidate", "spike", "CCD issue", "star", "diffuse", "moving", "very faint")
@@ -26,26 +26,23 @@ def read_verdicts(source: Any) -> pd.DataFrame:
     if not (id_column and verdict_column):
         raise InputError(
             f"Verdicts need the columns id and verdict, but there are only "
-            f"{', '.join(table.colnames)}. Give a file that the review page exported."
+            f"{list_names(table.colnames)}. Give a file that the review page exported."
         )
-    versions = pd.to_numeric(as_text(table, find_column(table, "format")), errors="coerce")
-    if len(versions) and versions[0] > FORMAT_VERSION:
+    version = find_column(table, "format")
+    if version and (as_floats(table, version, strict=False) > FORMAT_VERSION).any():
         raise InputError("The verdicts were written by a newer astro_nebula. Upgrade to read them.")
 
-    spellings = {_plain(category): category for category in (*CATEGORIES, "")}
+    spellings = {plain_name(category): category for category in (*CATEGORIES, "")}
     ids, written = as_text(table, id_column), as_text(table, verdict_column)
-    verdicts = [spellings.get(_plain(text)) for text in written]
+    verdicts = [spellings.get(plain_name(text)) for text in written]
     if None in verdicts:
         row = verdicts.index(None)
         raise InputError(
             f"The verdict on {ids[row]} is '{written[row]}'. Choose from: {', '.join(CATEGORIES)}."
         )
-    # A row with no time, or one that a spreadsheet has respelled, was edited by hand: it is as new
-    # as its file.
+    # A row with no time was added by hand: it is as new as its file.
     saved = Path(source).expanduser().stat().st_mtime if isinstance(source, str | Path) else time()
-    times = pd.to_datetime(
-        as_text(table, find_column(table, "time")), format="ISO8601", utc=True, errors="coerce"
-    )
+    times = _read_times(as_text(table, find_column(table, "time")), ids)
     times = times.as_unit("ms").fillna(pd.Timestamp(int(saved * 1000), unit="ms", tz="UTC"))
     rows = pd.DataFrame({"verdict": pd.array(verdicts, "str"), "time": times}, index=ids)
     return latest(rows[ids != ""])
@@ -87,5 +84,23 @@ def verdict_column(verdicts: pd.DataFrame, ids: Any) -> np.ndarray:
     return verdicts["verdict"].reindex(np.asarray(ids, str), fill_value="").to_numpy(str)
 
 
-def _plain(text: str) -> str:
-    return re.sub(r"[\s_-]", "", text.lower())
+def _read_times(text: NDArray[np.str_], ids: NDArray[np.str_]) -> pd.DatetimeIndex:
+    """Return times in ISO 8601 or as a spreadsheet respells them, in UTC if they give no zone."""
+    parts = pd.Series(text, dtype=str).str.extract(r"^(\d\d?)([-/.])(\d\d?)\2\d\d")
+    first, second = (parts[index].astype(float) for index in (0, 2))
+    day_first, month_first = ((first > 12) | (parts[1] == ".")).any(), (second > 12).any()
+    # pandas would put the day first even after a year, so only these rows are told to.
+    times, swapped = (
+        pd.to_datetime(text, format="mixed", dayfirst=swap, utc=True, errors="coerce")
+        for swap in (False, True)
+    )
+    times = times.where(~(first.notna() & day_first), swapped)
+    unclear = first.notna() & (first != second) & (day_first == month_first)
+    if (wrong := np.flatnonzero(unclear | (times.isna() & (text != "")))).size:
+        row = wrong[0]
+        cause = "could have its day or its month first" if unclear[row] else "is no time"
+        raise InputError(
+            f"The time of the verdict on {ids[row]}, '{text[row]}', {cause}. Write times as in "
+            "2027-01-31 14:30, or remove the column to count the verdicts as new."
+        )
+    return times

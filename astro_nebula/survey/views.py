@@ -7,8 +7,9 @@ from typing import TYPE_CHECKING, Any
 
 import astropy.units as u
 import numpy as np
-from numpy.typing import NDArray
 from PIL import Image
+
+from astro_nebula.detection.stamps import bin_for_display
 
 if TYPE_CHECKING:
     from astro_nebula.detection.results import Detections
@@ -40,7 +41,7 @@ def draw_views(found: "Detections") -> list[dict[str, Any]]:
 
     views = []
     for row, outline in enumerate(found.outline_pixels()):
-        diameter = float(u.Quantity(table["diameter_pix"][row]).value)
+        diameter = float(table["diameter_pix"][row])
         binning = math.ceil(max(2.5 * diameter, _MIN_SIDE) / _MAX_SIDE)
         side = binning * (math.ceil(max(2.5 * diameter, _MIN_SIDE) / binning) | 1)
         panels = found.pair.cutouts(x[row], y[row], side)
@@ -49,7 +50,7 @@ def draw_views(found: "Detections") -> list[dict[str, Any]]:
         vertices[:, 1] = 1 - vertices[:, 1]
         views.append(
             {
-                "png": _encode(_bin(panels, binning)),
+                "png": _encode(np.ma.masked_invalid(bin_for_display(panels, binning))),
                 "outline": np.rint(1000 * vertices).astype(int).ravel().tolist(),
                 "side": round(side / pixels_an_arcsecond[row], 1),
                 "north": round(north[row]),
@@ -57,13 +58,6 @@ def draw_views(found: "Detections") -> list[dict[str, Any]]:
             }
         )
     return views
-
-
-def _bin(panels: NDArray[np.float32], factor: int) -> np.ma.MaskedArray:
-    """Bin panels that are in units of the noise, and keep them so."""
-    side = panels.shape[1] // factor
-    blocks = np.ma.masked_invalid(panels).reshape(3, side, factor, side, factor)
-    return blocks.mean(axis=(2, 4)) * factor
 
 
 def _encode(panels: np.ma.MaskedArray) -> str:

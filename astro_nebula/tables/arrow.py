@@ -7,13 +7,9 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from astropy.table import Column, MaskedColumn
 
+from astro_nebula.tables.columns import split_mask
+
 _MAX_PADDING = 2**28
-
-
-def split_mask(column: Any) -> tuple[np.ndarray, np.ndarray]:
-    """Return the bare values and the mask of any kind of column."""
-    values = np.asarray(getattr(column, "unmasked", column))
-    return values, np.broadcast_to(getattr(column, "mask", False), values.shape)
 
 
 def from_arrow(cells: pa.ChunkedArray) -> Column:

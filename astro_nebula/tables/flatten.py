@@ -6,7 +6,7 @@ from astropy.coordinates import SkyCoord
 from astropy.table import Column, MaskedColumn, Table
 from astropy.time import Time
 
-from astro_nebula.tables.arrow import split_mask
+from astro_nebula.tables.columns import split_mask
 
 
 def flatten(table: Table) -> Table:

@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from astro_nebula.exceptions import InputError
+from astro_nebula.tables.columns import list_names
 from astro_nebula.tables.line_names import KNOWN_LINES, LineName, parse_line_name
 
 ERROR_ROLES = ("err", "relerr", "pyneb_err", "ivar", "var")
@@ -76,12 +77,6 @@ def _column_or_number(key: str, value: str, names: list[str]) -> str | float:
         raise InputError(
             f"There is no column {value!r} to use for {key}. The columns: {list_names(names)}."
         ) from None
-
-
-def list_names(names: list[str], most: int = 60) -> str:
-    """Join names for a message, cutting a very long list short."""
-    more = f" and {len(names) - most} more" if len(names) > most else ""
-    return ", ".join(names[:most]) + more
 
 
 def _use_corrected(free: dict[str, LineName], stated: dict[str, dict[str, Any]]) -> bool:

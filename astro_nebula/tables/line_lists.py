@@ -6,13 +6,12 @@ import numpy as np
 from astropy.table import QTable, vstack
 
 from astro_nebula.exceptions import InputError
-from astro_nebula.tables.arrow import split_mask
-from astro_nebula.tables.line_columns import list_names
+from astro_nebula.tables.columns import find_column, list_names, plain_name, split_mask
 from astro_nebula.tables.line_names import parse_line_name
 
 # Each in order of preference.
-_FLUXES = ("profile_flux", "gauss_flux", "intg_flux", "flux", "f(lambda)", "intensity", "i(lambda)")
-_WAVELENGTHS = ("lambda0", "lam0", "rest_wavelength", "wavelength", "wave", "lambda", "lam")
+_FLUXES = "profile_flux gauss_flux intg_flux flux f(lambda) intensity i(lambda)"
+_WAVELENGTHS = "lambda0 lam0 rest_wavelength wavelength wave lambda lam"
 _OWNERS = ("id", "name", "object", "source", "spectrum", "nebula", "region", "cluster", "galaxy")
 
 
@@ -24,7 +23,7 @@ def pivot_line_list(table: QTable) -> QTable:
     if lines is None:
         return table
     table, lines = table[lines != ""], lines[lines != ""]
-    if flux := _first_of(table, _FLUXES):
+    if flux := find_column(table, _FLUXES):
         return _gather(table, lines, flux, label)
 
     # As journals print it: one column a nebula.
@@ -53,7 +52,7 @@ def _gather(table: QTable, lines: np.ndarray, flux: str, label: str) -> QTable:
         meaning = parse_line_name(name)
         if meaning.role != "flux" and meaning.words in (parse_line_name(flux).words, frozenset()):
             measures[f"_{meaning.role}"] = name
-    owners = [n for n in table.colnames if n.lower() in _OWNERS and n != label]
+    owners = [n for n in table.colnames if plain_name(n) in _OWNERS and n != label]
     spectra, spectrum_of = _spectra(table, owners)
     for line in dict.fromkeys(lines):
         [rows] = np.nonzero(lines == line)
@@ -72,14 +71,9 @@ def _gather(table: QTable, lines: np.ndarray, flux: str, label: str) -> QTable:
     return spectra
 
 
-def _first_of(table: QTable, wanted: tuple[str, ...]) -> str | None:
-    names = {name.lower(): name for name in table.colnames}
-    return next((names[name] for name in wanted if name in names), None)
-
-
 def _find_lines(table: QTable) -> tuple[str, np.ndarray | None]:
     """Return the column that labels the lines, and our name for each row's line, or ""."""
-    wavelength = _first_of(table, _WAVELENGTHS)
+    wavelength = find_column(table, _WAVELENGTHS)
     for name, column in table.columns.items():
         if getattr(column, "dtype", np.dtype(float)).kind not in "USO" or column.ndim != 1:
             continue

@@ -7,8 +7,8 @@ from astropy import units as u
 from astropy.table import Table
 
 from astro_nebula.exceptions import InputError
-from astro_nebula.tables.arrow import split_mask
 from astro_nebula.tables.cells import BLANKS
+from astro_nebula.tables.columns import not_a_number, split_mask
 from astro_nebula.tables.line_names import split_unit
 from astro_nebula.tables.units import parse_unit
 
@@ -98,10 +98,6 @@ def _parse_text(text: np.ndarray, name: str) -> Numbers:
     cells = pd.Series(text).str.normalize("NFKC").str.strip().str.lower().str.replace("−", "-")
     parts = cells.str.extract(_CELL)
     if (bad := parts[1].isna() & ~cells.isin((*BLANKS, *_SPREADSHEET_ERRORS))).any():
-        row = int(bad.argmax())
-        raise InputError(
-            f"Row {row + 1} of column {name} holds {str(text[row])!r}, which is not a number. "
-            "Correct it, or leave the cell empty."
-        )
+        raise not_a_number(name, int(bad.argmax()), text)
     value, error = (parts[part].astype(float).to_numpy() for part in (1, 2))
     return Numbers(value, error, parts[0].notna().to_numpy())

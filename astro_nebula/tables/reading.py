@@ -16,6 +16,7 @@ from astropy.io import fits
 from astropy.table import Column, QTable, Row, Table
 
 from astro_nebula.exceptions import InputError
+from astro_nebula.files import split_extension
 from astro_nebula.tables.arrow import from_arrow
 from astro_nebula.tables.delimited import read_delimited
 from astro_nebula.tables.fits_tables import TABLE_HDUS, choose_hdu, read_fits, read_hdu
@@ -132,9 +133,7 @@ def _from_pandas(frame: Any) -> Table:
 
 
 def _read_path(name: str) -> Table:
-    path, choice = Path(name).expanduser(), None
-    if not path.exists() and (match := re.fullmatch(r"(.+)\[([^\]]+)\]", str(path))):
-        path, choice = Path(match[1]), match[2]
+    path, choice = split_extension(name)
     if path.is_dir():
         raise InputError("it is a folder. Give the name of a file.")
     if not path.is_file():

@@ -1,4 +1,4 @@
-"""Read units as people write them."""
+"""Read units as people write them, in tables and in the headers of images."""
 
 import re
 import warnings
@@ -7,15 +7,31 @@ from astropy import units as u
 
 from astro_nebula.tables.cells import BLANKS
 
+# Spellings that are common in archives, and that Astropy does not know.
+_SPELLINGS = {
+    r"\b(adus?|dn|data numbers?)\b": "adu",
+    r"\bcounts?\b": "ct",
+    r"\belectrons?\b|\be-(?!\d)": "electron",
+    r"(?<![a-z])jy\b": "Jy",
+    r"\bergs\b": "erg",
+    r"\bang(stroms?)?\b": "Angstrom",
+    r"\bnanomagg(y|ies)\b": "nanomaggy",
+    r"\brayleighs?\b": "R",
+    r"/(s|sec|second)\b": "/s",
+    r"/spaxel\b": "",
+}
+
 
 def parse_unit(text: str) -> u.UnitBase | None:
     """Return the unit that `text` spells. An unknown one is kept, and equals only itself."""
     text = re.sub(r"^[\[(](.*)[\])]$", r"\1", text.strip())
     if text.lower() in BLANKS:
         return None
+    for pattern, spelling in _SPELLINGS.items():
+        text = re.sub(pattern, spelling, text, flags=re.IGNORECASE)
     with warnings.catch_warnings(action="ignore", category=u.UnitsWarning):
         for style in ("generic", "cds"):
-            unit = u.Unit(text.replace("ergs", "erg"), format=style, parse_strict="silent")
+            unit = u.Unit(text, format=style, parse_strict="silent")
             if not isinstance(unit, u.UnrecognizedUnit):
                 break
     return unit

@@ -5,10 +5,11 @@ from typing import Any
 
 import numpy as np
 
-from astro_nebula.classification.api import UNKNOWN, classify
+from astro_nebula.classification.api import classify
 from astro_nebula.classification.columns import extract_lines
 from astro_nebula.classification.lines import LINES
 from astro_nebula.classification.protocol import Classifier
+from astro_nebula.classification.results import UNKNOWN, probability_column
 from astro_nebula.classification.simulate import simulate_catalogue
 from astro_nebula.classification.spectra import prepare_spectra
 from astro_nebula.plugins import CLASSIFIERS, create_backend
@@ -51,7 +52,7 @@ def _catalogue() -> Any:
 
 def _probabilities(table: Any, classifier: Classifier) -> np.ndarray:
     result = classify(table, classifier)
-    return np.transpose([result[f"p_{name.lower()}"] for name in classifier.classes])
+    return np.transpose([result[probability_column(name)] for name in classifier.classes])
 
 
 def _describes_itself(classifier: Classifier) -> None:

@@ -5,6 +5,7 @@ from typing import Any
 import numpy as np
 
 from astro_nebula.detection.api import create_detector, detect
+from astro_nebula.detection.footprints import squares
 from astro_nebula.detection.protocol import Candidate, Detector
 from astro_nebula.detection.simulate import simulate_field
 from astro_nebula.testing.rules import enforce, require
@@ -54,8 +55,7 @@ def _find(detector: Detector, frames: list[np.ndarray]) -> list[Candidate]:
 
 
 def _on_the_ring(candidates: list[Candidate]) -> list[Candidate]:
-    centres = (np.reshape(candidate.box, (2, 2)).mean(axis=0) for candidate in candidates)
-    near = (np.hypot(x - _X, y - _Y) < _DIAMETER / 4 for x, y in centres)
+    near = (np.hypot(x - _X, y - _Y) < _DIAMETER / 4 for x, y, _ in squares(candidates))
     return [candidate for candidate, is_near in zip(candidates, near, strict=True) if is_near]
 
 

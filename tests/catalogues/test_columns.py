@@ -102,3 +102,22 @@ def test_real_hash_exports(real_data, name):
     sexagesimal = sky_positions(table["RAJ2000", "DECJ2000"])
     assert np.median(sexagesimal.separation(table["coord"])) < 0.2 * u.arcsec
     assert "Ou 5" in object_names(table)
+
+
+@pytest.mark.parametrize(
+    "columns",
+    [
+        {"RA (hours)": [2.5], "Dec (degrees)": [-10.5], "Diameter (arcmin)": [0.5]},
+        {"RA [hh:mm:ss]": ["02:30:00"], "Dec [dd:mm:ss]": ["-10:30:00"], 'MajDiam (")': [30]},
+        {"ra_rad": [0.654498469], "dec_rad": [-0.183259571], "diameter_arcmin": [0.5]},
+    ],
+)
+def test_a_heading_may_give_an_angle_s_unit(columns):
+    coord = sky_positions(Table(columns))
+    assert [coord.ra.deg[0], coord.dec.deg[0]] == pytest.approx([37.5, -10.5])
+    assert diameters(Table(columns)).to_value("arcsec") == pytest.approx([30])
+
+
+def test_a_diameter_that_is_no_number_is_not_taken_for_missing():
+    with pytest.raises(InputError, match="Row 2 of column MajDiam"):
+        diameters(Table({"MajDiam": ["12", "1.5'"]}))

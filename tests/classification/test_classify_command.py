@@ -1,5 +1,9 @@
+import numpy as np
 import pytest
 from astropy.table import Table
+from matplotlib import pyplot as plt
+
+from astro_nebula import plot_classes
 
 
 @pytest.fixture
@@ -56,3 +60,15 @@ def test_an_existing_output_is_kept(cli, source):
     status, _, err = cli("classify", source, "-o", source, *GREEN)
     assert (status, source.read_bytes()) == (2, before)
     assert "--overwrite" in err
+
+
+def test_the_diagrams_show_each_row_at_its_ratios_where_it_has_the_lines(cli, tmp_path):
+    lines = {"hb": [1.0], "ha": [2.86], "oiii5007": [10.0], "nii6584": [0.286], "sii_sum": [0.0286]}
+    Table(lines).write(tmp_path / "in.csv")
+    outputs = "-o", tmp_path / "out.csv", "-o", tmp_path / "out.png"
+    assert cli("classify", tmp_path / "in.csv", *outputs)[0] == 0
+    assert (tmp_path / "out.png").read_bytes().startswith(b"\x89PNG")
+    figure = plot_classes(tmp_path / "out.csv")
+    points = [axes.lines[0].get_xydata()[0] for axes in figure.axes]
+    plt.close(figure)
+    np.testing.assert_allclose(points, [[-1, 1], [-2, 1], [np.nan, 1]], atol=1e-4)

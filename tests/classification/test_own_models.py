@@ -94,3 +94,16 @@ def test_train_and_classify_commands(cli, toys, tmp_path):
     status, out, _ = cli("classify", grid, "-o", output, "--weights", weights)
     assert status == 0
     assert "60 WR" in out
+
+
+def test_a_grid_s_weights_and_groups_are_read_in_any_letter_case():
+    grid = Table({"oiii5007": [1.0, 2, 3, 4], "WEIGHT": [1, 1, 2, 4], "Group": ["a", "a", "", ""]})
+    grids = load_grids({"A": grid})
+    assert grids.weight.tolist() == [0.125, 0.125, 0.25, 0.5]
+    assert grids.group.tolist() == [0, 0, 1, 2]
+
+
+def test_a_blank_weight_does_not_drop_its_model():
+    grid = Table({"oiii5007": [1.0, 2], "weight": np.ma.array([1.0, 1], mask=[0, 1])})
+    with pytest.raises(InputError, match="Row 2 of a grid"):
+        load_grids({"A": grid})

@@ -95,7 +95,7 @@ def test_labels_are_read_as_people_write_them(catalogue):
 def test_our_own_labels_are_not_taken_for_the_truth(catalogue):
     table = classify(catalogue, "bpt")
     del table["true_label"]
-    assert not paper.prepare_sample(table).labelled
+    assert (paper.prepare_sample(table).y == -1).all()
 
 
 def test_labels_never_reach_the_training(catalogue, study):
@@ -158,7 +158,7 @@ def test_a_3mdb_export_becomes_a_grid(tmp_path):
     table = paper.read_3mdb(tmp_path / "pn.csv", group_by=["ref", "atm1"])
     assert table["group"][0] == table["group"][1] != table["group"][2]
     assert load_grids({"PN": table}).flux["oiii5007"] == pytest.approx([10, 8, 5])
-    with pytest.raises(InputError, match="no column teff"):
+    with pytest.raises(InputError, match="no column 'teff'"):
         paper.read_3mdb(tmp_path / "pn.csv", group_by="teff")
 
 

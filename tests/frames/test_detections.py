@@ -136,7 +136,7 @@ def test_a_backend_that_breaks_its_contract_is_named(wrong, frames, fixed):
 def test_wrong_backends_and_arguments_are_refused(frames, fixed):
     with pytest.raises(BackendError, match="Choose from"):
         detect(*frames, backend="yolo")
-    with pytest.raises(BackendError, match="not a detector"):
+    with pytest.raises(BackendError, match="not an instance of a Detector"):
         detect(*frames, backend=object())
     with pytest.raises(InputError, match="n_sigma, box_size"):
         detect(*frames, backend="segmentation", sigma=3)
@@ -160,7 +160,7 @@ def test_a_cutout_of_32_pixels_works(frames):
 
 
 def test_the_baseline_reports_an_object_on_the_seam_of_its_windows_once(make_sky, monkeypatch):
-    monkeypatch.setattr("astro_nebula.detection.backends.segmentation._WINDOW", 320)
+    monkeypatch.setattr("astro_nebula.detection.backends.segmentation._WINDOW", 600)
     sky = make_sky(discs=[(320, 100, 40, 60_000), (600, 60, 30, 40_000)], shape=(200, 640))
     found = detect(sky.halpha(), sky.r(), backend="segmentation")
     assert_allclose(sorted(found["x"]), [320, 600], atol=1.5)

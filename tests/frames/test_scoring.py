@@ -131,7 +131,7 @@ def test_truth_from_regions_of_every_shape(pair, sky, tmp_path):
 
 
 def test_a_kind_in_the_user_s_own_words_does_not_drop_the_row(pair):
-    rows = [(50, 50, 30, kind) for kind in ("PN", "Nebula", "point", "hidden")]
+    rows = [(50, 50, 30, kind) for kind in ("PN", "Nebula", "point", "Ignored")]
     assert list(read_truth(table_of(*rows), pair)["kind"]) == ["nebula"] * 2 + ["point", "ignored"]
 
 
@@ -221,3 +221,24 @@ def test_the_completeness_command(cli, files, tmp_path):
     assert re.search(r"20 pixels +0.00 +(0.67|1.00)", out)
     assert read_table(tmp_path / "a.ecsv").meta["backend"] == "segmentation"
     assert (tmp_path / "a.png").exists()
+
+
+@pytest.mark.parametrize(
+    ("column", "values", "kinds"),
+    [
+        ("Label", ["positive", "Negative", "ignored"], ["nebula", "negative", "ignored"]),
+        ("verdict", ["Candidate", "spike", ""], ["nebula", "negative", "ignored"]),
+        ("verdict", ["", "", ""], ["nebula"] * 3),
+        ("label", [1, 2, 3], ["nebula"] * 3),  # As in a photutils catalogue.
+    ],
+)
+def test_what_was_judged_a_mimic_is_no_known_nebula(pair, tmp_path, column, values, kinds):
+    table = Table({"X": [50] * 3, "Y": [50] * 3, "Diameter (pix)": [30] * 3, column: values})
+    table.write(tmp_path / "known.csv")
+    assert list(read_truth(tmp_path / "known.csv", pair)["kind"]) == kinds
+
+
+def test_a_bad_position_is_refused_though_there_are_pixels_too(pair):
+    table = Table({"ra": ["soon"], "dec": [-5], "x": [50], "y": [50], "diameter_pix": [30]})
+    with pytest.raises(InputError, match="Row 1 has ra"):
+        read_truth(table, pair)

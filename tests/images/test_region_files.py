@@ -6,7 +6,7 @@ from astropy.table import QTable
 from hypothesis import HealthCheck, example, given, settings
 from hypothesis import strategies as st
 from numpy.testing import assert_allclose
-from regions import CirclePixelRegion, CircleSkyRegion, PixCoord, Regions
+from regions import CircleSkyRegion, PixCoord, Regions
 
 from astro_nebula.exceptions import InputError, OutputExistsError
 from astro_nebula.images import (
@@ -92,12 +92,6 @@ def test_rows_and_regions_stay_together(wcs):
     assert found["id", "x"].colnames == ["id", "x"]
     found.table.sort("score")
     assert names(found) == [1, 3, 2]
-
-
-def test_given_regions_follow_their_rows():
-    circles = [CirclePixelRegion(PixCoord(0, 0), radius) for radius in (1, 2, 3)]
-    found = RegionTable(QTable({"id": ["a", "b", "c"]}), circles)
-    assert [region.radius for region in found[[2, 1]].regions] == [3, 2]
 
 
 def test_a_file_is_replaced_only_when_asked(wcs, tmp_path):

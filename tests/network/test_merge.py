@@ -6,7 +6,8 @@ from hypothesis import strategies as st
 
 from astro_nebula.detection.network.merge import merge
 from astro_nebula.detection.network.model import Objects
-from astro_nebula.detection.network.search import binned, spans
+from astro_nebula.detection.network.search import binned
+from astro_nebula.detection.windows import spans
 
 
 def survivors(*rows):
@@ -36,7 +37,7 @@ def test_one_row_an_object(rows, kept):
 
 @given(st.integers(16, 40_000))
 def test_every_place_is_reported_by_a_window_that_sees_around_it(size):
-    windows = spans(size, 4224, 384, 192)
+    windows = spans(size, 4224, 384, 192, slack=48)
     places = np.arange(size) + 0.5
     reported = np.zeros(size, bool)
     for pixels, low, high in windows:

@@ -81,7 +81,7 @@ def test_a_plugin_is_imported_only_when_it_is_asked_for(plugin):
     assert "lazy" in backend_names(DETECTORS)
     create_backend(DETECTORS, "segmentation")
     assert "lazy_plugin" not in sys.modules
-    with pytest.raises(BackendError, match="not a detector"):
+    with pytest.raises(BackendError, match="not an instance of a Detector"):
         detect(None, None, backend="lazy")
     assert "lazy_plugin" in sys.modules
 

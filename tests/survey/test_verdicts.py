@@ -6,6 +6,7 @@ from astropy.table import Table
 from astro_nebula.detection.pair import load_pair
 from astro_nebula.exceptions import InputError, NebulaWarning
 from astro_nebula.review import merge_verdicts, reviewed_frames
+from astro_nebula.survey.verdicts import iso_times, read_verdicts
 from astro_nebula.tables import read_table
 
 
@@ -76,3 +77,26 @@ def test_only_a_finished_survey_can_be_reviewed(cli, tmp_path):
     status, _, err = cli("review", tmp_path)
     assert status == 2
     assert "no finished survey" in err
+
+
+@pytest.mark.parametrize(
+    "times",
+    [
+        ("2027-01-02 15:04", "2027-01-13 09:00:00"),
+        ("02/01/2027 15:04", "13/01/2027 09:00"),
+        ("1/2/2027 3:04 PM", "1/13/27 9:00 AM"),
+        ("02.01.2027 15:04", "2027-01-13T10:00+01:00"),
+        ("2 Jan 2027 15:04", "January 13, 2027 9:00"),
+    ],
+)
+def test_times_as_a_spreadsheet_respells_them(times):
+    read = read_verdicts(Table({"id": ["a", "b"], "verdict": ["star"] * 2, "time": times}))
+    assert iso_times(read) == ["2027-01-02T15:04:00.000Z", "2027-01-13T09:00:00.000Z"]
+
+
+@pytest.mark.parametrize(
+    ("time", "cause"), [("01/02/2027 15:04", "its day or its month first"), ("soon", "is no time")]
+)
+def test_an_unclear_time_cannot_overrule_other_verdicts(time, cause):
+    with pytest.raises(InputError, match=f"verdict on a, .*{cause}"):
+        read_verdicts(Table({"id": ["a"], "verdict": ["star"], "time": [time]}))

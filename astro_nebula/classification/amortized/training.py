@@ -5,7 +5,6 @@ from typing import Any
 import numpy as np
 import torch
 from torch import nn
-from tqdm import tqdm
 
 from astro_nebula.classification.amortized.network import (
     WIDTHS,
@@ -13,11 +12,12 @@ from astro_nebula.classification.amortized.network import (
     describe,
     run_network,
 )
-from astro_nebula.classification.flags import ClassifyFlag
+from astro_nebula.classification.flags import UNUSABLE
 from astro_nebula.classification.grids import Grids, Indices, load_grids
 from astro_nebula.classification.lines import Floats, available_lines
 from astro_nebula.classification.simulate import Lines, observe, vary
 from astro_nebula.classification.spectra import prepare_spectra
+from astro_nebula.progress import progress_bar
 
 BATCH = 512
 #: The share of ordinary simulated nebulae that are flagged as unlike the models.
@@ -41,7 +41,7 @@ def train_amortized(
     knows_agn = any(name.lower() in ("agn", "seyfert", "nlr") for name in grids.classes)
     agn = None if knows_agn else load_grids({"AGN": "packaged"})
 
-    for step in tqdm(range(steps), "Training", unit="step", disable=not progress, leave=False):
+    for step in progress_bar(range(steps), "Training", "step", shown=progress, leave=False):
         if step % _STEPS_PER_DRAW == 0:
             size = BATCH * _STEPS_PER_DRAW // _PASSES_PER_DRAW
             x, y = (
@@ -75,7 +75,7 @@ def _examples(
     measured, error, limit = observe(flux, rng)
     _spoil(measured, error, slice(active, strangers), rng)
     spectra, flags = prepare_spectra(measured, error, limit)
-    usable = flags & (ClassifyFlag.MISSING_LINE | ClassifyFlag.NO_SIGNAL) == 0
+    usable = flags & UNUSABLE == 0
     return describe(spectra, available_lines(flux))[usable], labels[usable]
 
 

@@ -6,6 +6,7 @@ from astro_nebula.classification.demarcations import CURVES
 from astro_nebula.classification.flags import ClassifyFlag
 from astro_nebula.classification.lines import CASE_B
 from astro_nebula.classification.protocol import Prediction, Spectra
+from astro_nebula.classification.results import CLASSES
 from astro_nebula.exceptions import InputError
 
 
@@ -23,7 +24,7 @@ class BPTClassifier:
         The lowest [S II]/Hα of a supernova remnant.
     """
 
-    classes: tuple[str, ...] = ("HII", "PN", "SNR")
+    classes: tuple[str, ...] = CLASSES
     required_lines: tuple[str, ...] = ("oiii5007", "nii6584")
     independent_rows = True
     weights_digest = ""

@@ -65,7 +65,7 @@ class DANNClassifier:
                 "`safe` must be true or false, `strength` a number and `seed` a whole number, "
                 "neither of them negative."
             )
-        grids = grids if isinstance(grids, Grids) else load_grids(grids)
+        grids = load_grids(grids)
         check_paper_lines(grids)
         # Half the weight is spread evenly, to reach tables of objects that are rare in nature.
         natural = grids.weight / np.bincount(grids.label, grids.weight)[grids.label]

@@ -6,6 +6,7 @@ import numpy as np
 import torch
 
 from astro_nebula.classification.grids import Grids
+from astro_nebula.classification.lines import with_sii_sum
 from astro_nebula.classification.protocol import Spectra
 
 # How far one nebula strays from its nearest model, in dex.
@@ -21,8 +22,7 @@ def fit_offsets(spectra: Spectra, grids: Grids, rng: np.random.Generator) -> dic
     The catalogue is fitted as a mixture of models, by expectation-maximisation. The models'
     weights are fitted too, so a catalogue that merely favours some of them needs no offset.
     """
-    models = grids.sample(_MODELS, seed=rng).flux
-    models["sii_sum"] = models["sii6717"] + models["sii6731"]
+    models = with_sii_sum(grids.sample(_MODELS, seed=rng).flux)
     spectra = spectra[rng.permutation(len(spectra))[:_ROWS]]
     # The axes are line, row and model.
     flux, error, model = (

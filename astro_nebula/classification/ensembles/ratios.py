@@ -3,7 +3,7 @@
 import numpy as np
 
 from astro_nebula.classification.flags import ClassifyFlag
-from astro_nebula.classification.lines import SII_LOW_DENSITY_SHARE, Flags, Floats
+from astro_nebula.classification.lines import CASE_B, SII_LOW_DENSITY_SHARE, Flags, Floats
 from astro_nebula.classification.protocol import Spectra
 
 RATIO_LINES = ("oiii5007", "nii6584", "sii6717", "sii6731", "oi6300")
@@ -45,3 +45,11 @@ def log_ratios(spectra: Spectra) -> tuple[Floats, Flags]:
             np.copyto(ratio, PAPER_NOISE, where=np.isnan(ratio))
         flags |= ClassifyFlag.LINE_AT_ONE_SIGMA.where(~(flux[line] > error[line]))
     return np.log10(ratios, out=ratios).T, flags
+
+
+def diagnostic_ratios(x: Floats) -> dict[str, Floats]:
+    """Return the logarithms of the BPT ratios and of the [S II] doublet's, from the five to Hβ."""
+    oiii, nii, blue, red, oi = x.T
+    ha = np.log10(CASE_B)
+    sii = np.log10(10**blue + 10**red)
+    return {"oiii": oiii, "nii": nii - ha, "sii": sii - ha, "oi": oi - ha, "doublet": blue - red}

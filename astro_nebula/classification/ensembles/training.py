@@ -7,7 +7,6 @@ from typing import NamedTuple
 import numpy as np
 import torch
 from torch import Tensor
-from tqdm import tqdm
 
 from astro_nebula.classification.ensembles.adversarial import BATCH, Networks
 from astro_nebula.classification.ensembles.ensemble import Ensemble
@@ -16,6 +15,7 @@ from astro_nebula.classification.grids import Grids, Indices, Seed, load_grids, 
 from astro_nebula.classification.lines import Floats
 from astro_nebula.classification.shares import estimate_shares
 from astro_nebula.exceptions import InputError
+from astro_nebula.progress import progress_bar
 
 _LEAST_GAIN = 1e-4  # Without it, training on classes that never overlap would never stop.
 _PAPER_MODELS, _PAPER_COPIES, _PAPER_SPLIT = 2016, 10, (0.55, 0.20, 0.25)
@@ -59,7 +59,7 @@ def paper_sets(
     Together they have the paper's size: 2016 rows without noise, and ten times that with it.
     """
     rng = np.random.default_rng(seed)
-    parts = split_by_model(load_grids() if grids is None else grids, _PAPER_SPLIT, rng)
+    parts = split_by_model(load_grids(grids), _PAPER_SPLIT, rng)
     size = _PAPER_MODELS * (_PAPER_COPIES if noise else 1)
     return tuple(
         noisy_ratios(part, noise, size=round(size * fraction), seed=rng)
@@ -122,7 +122,7 @@ def train_ensemble(
 
     title = "Training" if target is None else "Adapting"
     with torch.inference_mode():
-        for _ in tqdm(range(max_epochs), title, unit="epoch", disable=not progress, leave=False):
+        for _ in progress_bar(range(max_epochs), title, "epoch", shown=progress, leave=False):
             class_weight = torch.tensor(shares / equal, dtype=torch.float32)[None]
             for x, truth in batches:
                 networks.backpropagate(x, truth, class_weight @ truth if safe else None)

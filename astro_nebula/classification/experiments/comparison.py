@@ -11,9 +11,10 @@ from astro_nebula.catalogues import nearest, read_catalogue, sky_positions
 from astro_nebula.classification.api import classify
 from astro_nebula.classification.experiments.runs import Run
 from astro_nebula.classification.experiments.sample import UNLABELLED, Sample, class_indices
-from astro_nebula.classification.experiments.scores import confusion, summarise
+from astro_nebula.classification.experiments.scores import confusion, shares, summarise
 from astro_nebula.classification.grids import Indices
 from astro_nebula.exceptions import InputError
+from astro_nebula.tables.columns import find_column
 
 BACKENDS = ("amortized", "nn", "dann", "bpt")
 MATCH_RADIUS = 0.4 * u.arcsec
@@ -34,9 +35,8 @@ def compare_backends(sample: Sample, backends: Iterable[str] = BACKENDS) -> QTab
         for index, name in enumerate(sample.classes):
             total = counts[index].sum()
             row[f"recall_{name.lower()}"] = counts[index, index] / total if total else np.nan
-        for index, name in (*enumerate(sample.classes), (UNLABELLED, "unknown")):
-            row[f"share_{name.lower()}"] = np.mean(predicted == index)
-        rows.append(row)
+        row |= shares(predicted, sample.classes)
+        rows.append(row | {"share_unknown": np.mean(predicted == UNLABELLED)})
     return QTable(rows)
 
 
@@ -48,8 +48,8 @@ def match_labels(
         raise InputError(f"{label!r} is not a class. Choose from: {', '.join(sample.classes)}.")
     others = read_catalogue(catalogue)
     theirs = np.full(len(others), sample.classes.index(label))
-    if "true_label" in others.colnames:
-        theirs = class_indices(others, "true_label", sample.classes)
+    if column := find_column(others, "true_label"):
+        theirs = class_indices(others, column, sample.classes)
     index, _ = nearest(sky_positions(sample.table), others["coord"], radius)
     return np.append(theirs, UNLABELLED)[index]
 

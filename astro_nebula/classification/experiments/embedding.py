@@ -6,9 +6,10 @@ import numpy as np
 from astropy import units as u
 from astropy.table import QTable
 
+from astro_nebula.classification.ensembles.ratios import diagnostic_ratios
 from astro_nebula.classification.experiments.runs import Run
 from astro_nebula.classification.grids import Indices
-from astro_nebula.classification.lines import CASE_B, Floats, Mask
+from astro_nebula.classification.lines import Floats, Mask
 
 
 class Projection(NamedTuple):
@@ -49,14 +50,6 @@ def project(
     vectors = run.ensemble.embeddings(x)[run.best_member] if embeddings else x
     points = TSNE(perplexity=min(30, len(x) / 4), random_state=seed).fit_transform(vectors)
     return Projection(points, x, y, is_target)
-
-
-def diagnostic_ratios(x: Floats) -> dict[str, Floats]:
-    """Return the logarithms of the BPT ratios and of the [S II] doublet's, from the five to Hβ."""
-    oiii, nii, blue, red, oi = x.T
-    ha = np.log10(CASE_B)
-    sii = np.log10(10**blue + 10**red)
-    return {"oiii": oiii, "nii": nii - ha, "sii": sii - ha, "oi": oi - ha, "doublet": blue - red}
 
 
 def gradient_angle(x: Floats, y: Floats, z: Floats) -> float:

@@ -6,9 +6,9 @@ from typing import Any
 
 import numpy as np
 from astropy.table import QTable, vstack
-from tqdm import tqdm
 
 from astro_nebula.classification.demarcations import CURVES
+from astro_nebula.classification.ensembles.ratios import diagnostic_ratios
 from astro_nebula.classification.ensembles.training import noisy_ratios
 from astro_nebula.classification.experiments import comparison, embedding, runs
 from astro_nebula.classification.experiments.sample import prepare_sample
@@ -18,8 +18,10 @@ from astro_nebula.files import PathLike, check_output
 from astro_nebula.plotting import classification as plots
 from astro_nebula.plotting import classification_scores as score_plots
 from astro_nebula.plotting import save_figure
+from astro_nebula.progress import progress_bar
 from astro_nebula.provenance import provenance
 from astro_nebula.tables import write_table
+from astro_nebula.tables.columns import add_results
 
 #: Each experiment's files, in the order in which they are made: the quickest first.
 EXPERIMENTS = {
@@ -87,7 +89,7 @@ def reproduce_classification(
     for file in (file for name in chosen for file in EXPERIMENTS[name]):
         check_output(Path(folder, file), overwrite=overwrite)
 
-    grids = load_grids() if grids is None else grids
+    grids = load_grids(grids)
     sample = prepare_sample(
         catalogue, columns=columns, labels=labels, cuts=cuts, classes=grids.classes
     )
@@ -101,7 +103,7 @@ def reproduce_classification(
     meta = provenance("experiments", rows=rows, cuts=cuts, seed=study.seed, **study.settings)
 
     tables = {}
-    for name in (bar := tqdm(chosen, unit="experiment", disable=not progress, leave=False)):
+    for name in (bar := progress_bar(chosen, "", "experiment", shown=progress, leave=False)):
         bar.set_description(name)
         for file, result in zip(EXPERIMENTS[name], _results(name, study, truths), strict=False):
             if isinstance(result, QTable):
@@ -120,7 +122,7 @@ def _results(name: str, study: runs.Study, truths: _Truths) -> Iterator[Any]:
         case "bpt":
             models = noisy_ratios(study.grids, 0, size=2016, seed=study.seed)
             domains = {"Models": models, "Catalogue": (sample.x, sample.y)}
-            ratios = {n: (embedding.diagnostic_ratios(x), y) for n, (x, y) in domains.items()}
+            ratios = {n: (diagnostic_ratios(x), y) for n, (x, y) in domains.items()}
             yield plots.plot_bpt(ratios, sample.classes, CURVES)
         case "backends":
             yield comparison.compare_backends(sample)
@@ -145,9 +147,7 @@ def _predictions(study: runs.Study) -> QTable:
     table = study.sample.table.copy(copy_data=False)
     for name, run in study.networks().items():
         column = "label_" + name.lower().replace(" + ", "_")
-        if column in table.colnames:
-            table.rename_column(column, f"{column}_input")
-        table[column] = np.array(run.classes)[run.predicted()]
+        add_results(table, {column: np.array(run.classes)[run.predicted()]})
     return table
 
 
@@ -163,7 +163,7 @@ def _embeddings(study: runs.Study) -> Iterator[Any]:
     yield plots.plot_projections(panels, noisy.classes)
     yield (angles := embedding.gradient_angles(last))
     source = ~last.is_target
-    ratios = embedding.diagnostic_ratios(last.x[source])
+    ratios = diagnostic_ratios(last.x[source])
     yield plots.plot_gradients(last.points[source], last.y[source], noisy.classes, ratios, angles)
 
 

@@ -8,8 +8,8 @@ import numpy as np
 from astropy.table import QTable
 
 from astro_nebula.classification.ensembles.ensemble import Ensemble
+from astro_nebula.classification.ensembles.ratios import PAPER_NOISE
 from astro_nebula.classification.ensembles.training import (
-    PAPER_NOISE,
     Labelled,
     paper_sets,
     train_ensemble,
@@ -19,6 +19,7 @@ from astro_nebula.classification.experiments.scores import (
     accuracy,
     bootstrap_band,
     confusion,
+    shares,
     summarise,
 )
 from astro_nebula.classification.grids import Grids, load_grids
@@ -90,7 +91,7 @@ class Study:
                 "Members, epochs and patience must be 1 or more, and a seed 0 or more."
             )
         self.sample, self.seed, self.progress = sample, seed, progress
-        self.grids = load_grids() if grids is None else grids
+        self.grids = load_grids(grids)
         if self.grids.classes != sample.classes:
             raise InputError("The sample's classes differ: prepare it with classes=grids.classes.")
         self.settings: dict[str, Any] = {
@@ -130,7 +131,7 @@ def score_table(runs: Mapping[str, Run]) -> QTable:
             for answer, p in (("mean", members.mean(0)), ("best", members[run.best_member])):
                 scores = summarise(confusion(y, p.argmax(1), len(run.classes)))
                 row = {"network": name, "domain": domain, "answer": answer}
-                rows.append(row | scores | _shares(p.argmax(1), run.classes))
+                rows.append(row | scores | shares(p.argmax(1), run.classes))
     return QTable(rows)
 
 
@@ -176,8 +177,4 @@ def _sweep_point(run: Run, seed: int) -> dict[str, float]:
         members = run.ensemble.member_probabilities(x)
         point[domain] = accuracy(y, members.mean(0))
         point[f"{domain}_low"], point[f"{domain}_high"] = bootstrap_band(y, members, seed)
-    return point | _shares(run.predicted(), run.classes)
-
-
-def _shares(predicted: np.ndarray, classes: tuple[str, ...]) -> dict[str, float]:
-    return {f"share_{name.lower()}": np.mean(predicted == i) for i, name in enumerate(classes)}
+    return point | shares(run.predicted(), run.classes)

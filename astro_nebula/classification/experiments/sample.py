@@ -8,13 +8,14 @@ import numpy as np
 from astropy.table import QTable
 
 from astro_nebula.catalogues import class_names
-from astro_nebula.classification.columns import LineData, extract_lines, read_spectra
+from astro_nebula.classification.columns import LineData, check_lines, extract_lines, read_spectra
 from astro_nebula.classification.ensembles.ratios import REQUIRED_LINES, log_ratios
 from astro_nebula.classification.grids import Indices
 from astro_nebula.classification.lines import CASE_B, Floats, Mask
+from astro_nebula.classification.results import CLASSES
 from astro_nebula.classification.spectra import prepare_spectra
 from astro_nebula.exceptions import InputError
-from astro_nebula.tables.line_columns import list_names
+from astro_nebula.tables.columns import find_column, require_column
 
 UNLABELLED = -1
 MIN_ROWS = 10
@@ -48,11 +49,6 @@ class Sample:
     columns: Mapping[str, Any] | None
     rows_read: int
 
-    @property
-    def labelled(self) -> bool:
-        """Whether any row has a class."""
-        return bool((self.y != UNLABELLED).any())
-
 
 def prepare_sample(
     catalogue: Any,
@@ -60,7 +56,7 @@ def prepare_sample(
     columns: Mapping[str, Any] | None = None,
     labels: str | None = None,
     cuts: bool = False,
-    classes: tuple[str, ...] = ("HII", "PN", "SNR"),
+    classes: tuple[str, ...] = CLASSES,
 ) -> Sample:
     """Read a catalogue, and keep the rows that have the paper's five ratios.
 
@@ -80,13 +76,7 @@ def prepare_sample(
     """
     table = read_spectra(catalogue)
     lines = extract_lines(table, columns)
-    absent = [line for line in REQUIRED_LINES if line not in lines.flux]
-    if absent := absent + ([] if lines.flux.keys() & {"hb", "ha"} else ["hb"]):
-        raise InputError(
-            f"Found no column for {' or '.join(absent)}. Name it, or state its value, with "
-            f"columns={{{absent[0]!r}: ...}} (--column {absent[0]}=...). "
-            f"The table's columns: {list_names(table.colnames)}."
-        )
+    check_lines(table, lines, REQUIRED_LINES, "the paper's network")
     x, _ = log_ratios(prepare_spectra(lines.flux, lines.error, lines.limit)[0])
     y = _read_labels(table, labels, classes)
     keep = np.isfinite(x).all(axis=1)
@@ -123,14 +113,11 @@ def class_indices(table: QTable, name: str, classes: tuple[str, ...]) -> Indices
 
 
 def _read_labels(table: QTable, name: str | None, classes: tuple[str, ...]) -> Indices:
-    names = {column.lower(): column for column in table.colnames}
     if name is None:
-        usual = ["true_label", "label_input" if "p_hii" in names else "label"]
-        found = (class_indices(table, names[n], classes) for n in usual if n in names)
-        return next(found, np.full(len(table), UNLABELLED))
-    if name.lower() not in names:
-        raise InputError(f"There is no column {name!r}. Choose from: {list_names(table.colnames)}.")
-    y = class_indices(table, names[name.lower()], classes)
+        own = "label_input" if find_column(table, "p_hii") else "label"
+        column = find_column(table, f"true_label {own}")
+        return class_indices(table, column, classes) if column else np.full(len(table), UNLABELLED)
+    y = class_indices(table, require_column(table, name), classes)
     if (y == UNLABELLED).all():
         raise InputError(f"Column {name} names none of {', '.join(classes)}. Choose another.")
     return y

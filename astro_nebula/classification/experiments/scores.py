@@ -29,6 +29,11 @@ def summarise(counts: Indices) -> dict[str, float]:
     }
 
 
+def shares(predicted: np.ndarray, classes: tuple[str, ...]) -> dict[str, float]:
+    """Return the share of rows that were put in each class, by the name of its column."""
+    return {f"share_{name.lower()}": np.mean(predicted == i) for i, name in enumerate(classes)}
+
+
 def accuracy(truth: Indices, probabilities: Floats) -> float:
     """Return the share of labelled rows whose most probable class is right; NaN without any."""
     right = (probabilities.argmax(axis=-1) == truth)[truth >= 0]

@@ -7,9 +7,10 @@ import numpy as np
 from astropy.table import QTable
 
 from astro_nebula.classification.columns import extract_lines
+from astro_nebula.classification.grids import model_groups
 from astro_nebula.exceptions import InputError
 from astro_nebula.tables import read_table
-from astro_nebula.tables.line_columns import list_names
+from astro_nebula.tables.columns import find_column, list_names, require_column
 
 
 def read_3mdb(source: Any, *, group_by: str | Sequence[str] = ()) -> QTable:
@@ -34,17 +35,17 @@ def read_3mdb(source: Any, *, group_by: str | Sequence[str] = ()) -> QTable:
     """
     table = read_table(source)
     lines = extract_lines(table)
-    keys = [group_by] if isinstance(group_by, str) else list(group_by)
-    absent = [key for key in keys if key not in table.colnames]
-    if absent := absent + ([] if "hb" in lines.flux else ["Hβ (H__1_486133A or HI_4861)"]):
+    if "hb" not in lines.flux:
         raise InputError(
-            f"The export has no column {absent[0]}. Add it to the query. "
+            "The export has no column Hβ (H__1_486133A or HI_4861). Add it to the query. "
             f"It has: {list_names(table.colnames)}."
         )
-    if keys:
-        table["group"] = np.unique(np.asarray(table[keys].as_array()), return_inverse=True)[1]
-    elif "group" not in table.colnames:
-        table["group"] = np.arange(len(table))
+    names = [group_by] if isinstance(group_by, str) else group_by
+    group = find_column(table, "group") or "group"
+    if keys := [require_column(table, name) for name in names]:
+        table[group] = np.unique(np.asarray(table[keys].as_array()), return_inverse=True)[1]
+    else:
+        table[group] = model_groups(table)
     table.remove_columns(list(lines.columns.values()))
     emits = lines.flux["hb"] > 0
     table = table[emits]

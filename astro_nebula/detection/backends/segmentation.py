@@ -3,10 +3,10 @@
 import warnings
 from collections.abc import Iterator
 from dataclasses import replace
-from itertools import pairwise, product
+from itertools import product
 
 import numpy as np
-from astropy.stats import mad_std
+from astropy.stats import gaussian_sigma_to_fwhm, mad_std
 from numpy.typing import NDArray
 from photutils.background import Background2D
 from photutils.segmentation import detect_sources
@@ -14,15 +14,17 @@ from photutils.utils.exceptions import NoDetectionsWarning
 from scipy import ndimage
 from scipy.special import expit
 
+from astro_nebula.detection.measure.isophote import isophote_level
 from astro_nebula.detection.prepare.levels import Levels
-from astro_nebula.detection.prepare.seeing import FWHM_PER_SIGMA, SeeingMatch
+from astro_nebula.detection.prepare.seeing import SeeingMatch
 from astro_nebula.detection.protocol import Candidate
+from astro_nebula.detection.windows import spans
 from astro_nebula.exceptions import InputError
 
 Image = NDArray[np.float32]
 Mask = NDArray[np.bool_]
 
-_WINDOW, _OVERLAP = 4200, 256  # Pixels. Windows bound the memory that a mosaic takes.
+_WINDOW, _OVERLAP = 4700, 512  # Pixels.
 _STELLAR_EXCESS = 0.35  # Few stars are brighter than this in Hα, relative to their continuum.
 _POINT_WIDTHS = 2.7  # A star's 10% isophote is less than this many seeing widths across.
 # Each of these halves the score: a significance, the line's share of the light, and the share of
@@ -55,14 +57,14 @@ class SegmentationDetector:
     def find(self, halpha: Image, r: Image, mask: Mask, *, threshold: float) -> list[Candidate]:
         """Return the segments whose score reaches `threshold`; see `Detector.find`."""
         candidates = []
-        for (rows, own_rows), (columns, own_columns) in product(*map(_windows, mask.shape)):
-            window = rows, columns
+        for down, across in product(*(spans(size, _WINDOW, _OVERLAP) for size in mask.shape)):
+            window = down.pixels, across.pixels
             if mask[window].all():
                 continue
             for found in self._search(halpha[window], r[window], mask[window], threshold):
-                box = np.add(found.box, [columns.start, rows.start] * 2)
+                box = np.add(found.box, [across.pixels.start, down.pixels.start] * 2)
                 x, y = (box[:2] + box[2:]) / 2
-                if found.score >= threshold and round(x) in own_columns and round(y) in own_rows:
+                if found.score >= threshold and across.reports(x) and down.reports(y):
                     candidates.append(replace(found, box=tuple(box.tolist())))
         return candidates
 
@@ -76,7 +78,7 @@ class SegmentationDetector:
         np.fmax(stars, 0, out=stars)
 
         fwhm = max(levels.fwhm)
-        sigma = max(1.5, fwhm / FWHM_PER_SIGMA)
+        sigma = max(1.5, fwhm / gaussian_sigma_to_fwhm)
         excess, beam = _excess(line, stars, mask, sigma), 4 * np.pi * sigma**2
         with warnings.catch_warnings(action="ignore", category=NoDetectionsWarning):
             segments = detect_sources(excess, self.n_sigma, int(beam / 2))
@@ -100,12 +102,6 @@ class SegmentationDetector:
             lines -= np.median(lines[:, ::4], axis=1, keepdims=True)
 
 
-def _windows(length: int) -> list[tuple[slice, range]]:
-    """Return overlapping spans of an axis, each with the pixels whose objects it reports."""
-    edges = np.linspace(0, length, -(-length // _WINDOW) + 1).astype(int).tolist()
-    return [(slice(max(a - _OVERLAP, 0), b + _OVERLAP), range(a, b)) for a, b in pairwise(edges)]
-
-
 def _excess(line: Image, stars: Image, mask: Mask, sigma: float) -> Image:
     """Return the smoothed line over its noise, less what a star of unusual colour could leave."""
     residue = _STELLAR_EXCESS * np.fmax(stars - 0.3 * np.fmax(line, 0), 0)
@@ -127,8 +123,7 @@ def _describe(
     starless = ndimage.gaussian_filter(stars, 1) < 2 + 0.4 * np.fmax(line, 0)
     coverage = ndimage.gaussian_filter(starless.astype(np.float32), sigma)
     light = ndimage.gaussian_filter(line * starless, sigma) / np.fmax(coverage, 0.3) * segment
-    peak = np.percentile(light[light >= 0.3 * light.max()], 90) if light.max() > 0 else 0
-    pieces, count = ndimage.label(segment & (light >= 0.1 * peak))
+    pieces, count = ndimage.label(segment & (light >= isophote_level(light)))
     fluxes = ndimage.sum_labels(light, pieces, np.arange(1, count + 1))
     inside = np.r_[False, fluxes > 0.1 * fluxes.max(initial=0)][pieces]
     inside = inside if inside.any() else segment
@@ -137,7 +132,7 @@ def _describe(
     left, bottom = window[1].start - 0.5, window[0].start - 0.5
     box = left + columns.start, bottom + rows.start, left + columns.stop, bottom + rows.stop
     footprint = inside[rows, columns]
-    is_point = max(footprint.shape) < _POINT_WIDTHS * np.hypot(fwhm, 0.7 * FWHM_PER_SIGMA)
+    is_point = max(footprint.shape) < _POINT_WIDTHS * np.hypot(fwhm, 0.7 * gaussian_sigma_to_fwhm)
 
     # A red star's excess is a small share of its light, and a spike or a trail is thin.
     share = np.median(line[segment] / np.fmax(line + stars, 1e-3)[segment])

@@ -66,7 +66,7 @@ def nebula_apertures(
     from photutils.aperture import EllipticalAperture
 
     centre, (a, b) = own[:2], own[2:4]
-    diameter = np.ptp(np.reshape(candidate.box, (2, 2)), axis=0).max()
+    [(_, _, diameter)] = footprints.squares([candidate])
     binning = max(1, int(diameter / _BINNED_DIAMETER))
     margin, width = 0.35 * a + 1.5 * fwhm, max(0.35 * a, 3 * fwhm, 8)
     gap = margin + 0.25 * a  # A faint halo must not be taken for sky.

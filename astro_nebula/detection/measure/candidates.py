@@ -19,7 +19,6 @@ from astro_nebula.detection.measure.isophote import isophote_box
 from astro_nebula.detection.pair import Pair
 from astro_nebula.detection.protocol import Candidate
 from astro_nebula.detection.stamps import Stack, block_mean, cut, medians
-from astro_nebula.images.headers import header_number
 
 _FLOATS = "x y diameter semimajor semiminor theta radius flux flux_err brightness brightness_err"
 Measurements = np.dtype([*((name, float) for name in _FLOATS.split()), ("flags", np.int16)])
@@ -36,8 +35,7 @@ def measure(pair: Pair, candidates: Sequence[Candidate], leak: float) -> NDArray
     if not candidates:
         return rows
     boxes = np.array([candidate.box for candidate in candidates], float)
-    rows["x"], rows["y"] = (boxes[:, :2] + boxes[:, 2:]).T / 2
-    rows["diameter"] = (boxes[:, 2:] - boxes[:, :2]).max(1)
+    rows["x"], rows["y"], rows["diameter"] = footprints.squares(candidates).T
     shapes = np.array([footprints.ellipse(candidate) for candidate in candidates])
     rows["semimajor"], rows["semiminor"], rows["theta"] = shapes.T
     ellipses, fwhm = np.column_stack([rows["x"], rows["y"], shapes]), max(pair.levels.fwhm)
@@ -142,9 +140,6 @@ def _source_variance(
         variance = block_mean(stated, binning)
         # A stated uncertainty above the scatter that is seen is taken at its word.
         variance = variance - np.fmin(medians(np.where(sky, variance, np.float32(np.nan))), 1)
-    elif gain := header_number(pair.header, "GAIN", "EGAIN"):
-        # The sky's own photons set a limit, which catches a gain that is stale or in other units.
-        variance = halpha * np.float32(min(1 / (gain * noise), 1))
     else:
-        variance = np.zeros_like(halpha)
+        variance = halpha * np.float32(pair.photon_variance)
     return np.nan_to_num(variance, posinf=0) / np.float32(binning**2)

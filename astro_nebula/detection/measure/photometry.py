@@ -7,11 +7,11 @@ neighbours. All works on stacks of stamps, so that thousands of points cost litt
 """
 
 import numpy as np
+from astropy.stats import gaussian_sigma_to_fwhm
 from numpy.typing import NDArray
 from scipy import ndimage
 
 from astro_nebula.detection.measure.apertures import Apertures
-from astro_nebula.detection.prepare.seeing import FWHM_PER_SIGMA
 from astro_nebula.detection.stamps import Stack, block_mean, medians, spreads
 
 _SECTORS = 6
@@ -87,7 +87,9 @@ def centroids(line: Stack, start: NDArray[np.float64], fwhm: float) -> NDArray[n
     centre = start.copy()
     for _ in range(6):
         offsets = (grid - centre[:, :, None]).astype(np.float32)
-        window = np.exp(-0.5 * np.square(offsets * np.float32(FWHM_PER_SIGMA / max(fwhm, 2))))
+        window = np.exp(
+            -0.5 * np.square(offsets * np.float32(gaussian_sigma_to_fwhm / max(fwhm, 2)))
+        )
         columns = (window[:, 1, None] @ light)[:, 0]
         rows = (light @ window[:, 0, :, None])[..., 0]
         profiles = np.stack([columns, rows], axis=1) * window

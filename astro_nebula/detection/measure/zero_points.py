@@ -14,9 +14,10 @@ LINE_FLUX = u.erg / u.s / u.cm**2
 _HALPHA = 6563 * u.AA
 _ZERO_MAGNITUDE = {
     "AB": 3631 * u.Jy,
-    "Vega": 2659 * u.Jy,  # Through the IPHAS Hα filter, from the SVO Filter Profile Service.
+    "Vega": 2659 * u.Jy,  # The SVO Filter Profile Service's, for the VPHAS+ Hα filter.
 }
-_FILTER_WIDTHS = {"nb659": 107, "j0660": 147, "f660": 147}  # In Å: VPHAS+ and S-PLUS.
+# In Å. That service's effective width for VPHAS+, and the FWHM of S-PLUS's own curve.
+_FILTER_WIDTHS = {"nb659": 104, "j0660": 147, "f660": 147}
 _IPHAS_WIDTH = 95
 
 
@@ -40,11 +41,9 @@ class FluxScale:
 
     def describe(self) -> str:
         """Return the scale in words, for a result's ``meta``."""
-        return (
-            str(self.per_count)
-            if self.zero_point is None
-            else (f"{self.zero_point:.4f} {self.system} mag, {self.per_count:.5g}")
-        )
+        if self.zero_point is None:
+            return str(self.per_count)
+        return f"{self.zero_point:.4f} {self.system} mag, {self.per_count:.5g}"
 
 
 def flux_scale(

@@ -38,9 +38,19 @@ def decode(deltas: Tensor, centre: Tensor, size: Tensor) -> Tensor:
     return around(centre + deltas[..., :2] * size, size * deltas[..., 2:].clamp(-3, 2.5).exp())
 
 
-def square_iou(one: Tensor, other: Tensor) -> Tensor:
-    """Return the intersection over union of the squares around boxes, which broadcast."""
-    one, other = (around(centres(box), sizes(box) + SLACK) for box in (one, other))
+def areas(boxes: Tensor) -> Tensor:
+    """Return width times height."""
+    return extents(boxes).prod(-1)
+
+
+def shared_area(one: Tensor, other: Tensor) -> Tensor:
+    """Return the area that boxes have in common. They broadcast."""
     low, high = one[..., :2].maximum(other[..., :2]), one[..., 2:].minimum(other[..., 2:])
-    shared = (high - low).clamp(min=0).prod(-1)
-    return shared / (extents(one).prod(-1) + extents(other).prod(-1) - shared)
+    return (high - low).clamp(min=0).prod(-1)
+
+
+def square_iou(one: Tensor, other: Tensor, slack: float = SLACK) -> Tensor:
+    """Return the intersection over union of the squares around boxes, which broadcast."""
+    one, other = (around(centres(box), sizes(box) + slack) for box in (one, other))
+    shared = shared_area(one, other)
+    return shared / (areas(one) + areas(other) - shared)

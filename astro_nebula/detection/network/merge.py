@@ -26,10 +26,9 @@ def merge(objects: Objects) -> Objects:
 def _is_superfluous(objects: Objects, rows: Tensor) -> Tensor:
     """Return which rows are a piece of a likely object, or an unlikely blend of better ones."""
     mine = objects.take(rows)
-    low = mine.boxes[:, None, :2].maximum(objects.boxes[:, :2])
-    high = mine.boxes[:, None, 2:].minimum(objects.boxes[:, 2:])
-    shared = (high - low).clamp(min=0).prod(2) * (mine.image[:, None] == objects.image)
-    my_area, area = boxes.extents(mine.boxes).prod(1)[:, None], boxes.extents(objects.boxes).prod(1)
+    shared = boxes.shared_area(mine.boxes[:, None], objects.boxes)
+    shared *= mine.image[:, None] == objects.image
+    my_area, area = boxes.areas(mine.boxes)[:, None], boxes.areas(objects.boxes)
     nested = shared > INSIDE * my_area.minimum(area)
     my_logit, logit = mine.logits[:, None], objects.logits
     better = logit > my_logit

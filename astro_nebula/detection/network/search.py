@@ -1,8 +1,6 @@
 """Run the network over a frame of any size: window by window, and binned for large objects."""
 
-import math
 from itertools import pairwise, product
-from typing import NamedTuple
 
 import torch
 import torch.nn.functional as F
@@ -11,34 +9,11 @@ from torch import Tensor
 from astro_nebula.detection.network import boxes
 from astro_nebula.detection.network.model import MaskRCNN, Objects
 from astro_nebula.detection.network.tiles import NEBULA
+from astro_nebula.detection.windows import spans
 
 # A binned pass reports objects from this size up, in its own pixels. That is a little under the
 # largest that the pass before it can see whole.
 SMALLEST_BINNED = 56
-
-
-class Span(NamedTuple):
-    """A window's pixels along one axis, and the part of the axis whose objects it reports."""
-
-    pixels: slice
-    low: float
-    high: float
-
-
-def spans(size: int, window: int, overlap: int, multiple: int) -> list[Span]:
-    """Cover an axis with the fewest, and then the shortest, windows that overlap enough."""
-    if size <= window:
-        return [Span(slice(0, size), -math.inf, math.inf)]
-    count = math.ceil((size - overlap) / (window - overlap))
-    length = multiple * math.ceil(((size - overlap) / count + overlap) / multiple)
-    starts = [round(index * (size - length) / (count - 1)) for index in range(count)]
-    seams = [-math.inf, *((a + length + b) / 2 for a, b in pairwise(starts)), math.inf]
-    # Both neighbours report an object on a seam, as each places it a little differently.
-    slack = overlap / 8
-    return [
-        Span(slice(start, start + length), low - slack, high + slack)
-        for start, (low, high) in zip(starts, pairwise(seams), strict=True)
-    ]
 
 
 def search(model: MaskRCNN, bands: list[Tensor], mask: Tensor) -> Objects:
@@ -61,9 +36,9 @@ def search(model: MaskRCNN, bands: list[Tensor], mask: Tensor) -> Objects:
 
 def _one_pass(model: MaskRCNN, bands: list[Tensor], mask: Tensor) -> Objects:
     backbone, device = model.backbone, model.device
-    axes = (
-        spans(size, backbone.window, backbone.overlap, backbone.multiple) for size in mask.shape
-    )
+    # Both neighbours report an object on a seam, as each places it a little differently.
+    layout = backbone.window, backbone.overlap, backbone.multiple, backbone.overlap / 8
+    axes = (spans(size, *layout) for size in mask.shape)
     found = []
     for down, across in product(*axes):
         window = down.pixels, across.pixels
@@ -75,7 +50,7 @@ def _one_pass(model: MaskRCNN, bands: list[Tensor], mask: Tensor) -> Objects:
         corner = objects.boxes.new_tensor([across.pixels.start, down.pixels.start]).repeat(2)
         placed = objects.boxes.clamp(min=0).minimum(limit) + corner
         x, y = boxes.centres(placed).T
-        mine = (x >= across.low) & (x < across.high) & (y >= down.low) & (y < down.high)
+        mine = across.reports(x) & down.reports(y)
         found.append(
             objects._replace(boxes=placed).take(mine & (boxes.extents(placed) >= 1).all(1))
         )

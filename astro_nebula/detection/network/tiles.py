@@ -8,6 +8,7 @@ from torch import Tensor
 
 # An IGNORED object counts neither for nor against a detection.
 IGNORED, EMPTY, NEBULA, POINT = -1, 0, 1, 2
+KIND_NAMES = {IGNORED: "ignored", EMPTY: "negative", NEBULA: "nebula", POINT: "point"}
 
 
 class Tiles(NamedTuple):

@@ -9,6 +9,7 @@ from dataclasses import dataclass
 from typing import Self
 
 import numpy as np
+from astropy.stats import gaussian_sigma_to_fwhm
 from numpy.typing import NDArray
 from scipy import fft
 from scipy.optimize import nnls
@@ -17,7 +18,6 @@ from astro_nebula.detection.prepare.levels import Levels
 from astro_nebula.detection.prepare.stars import find_stars
 from astro_nebula.detection.stamps import Stack, cut, medians, spreads
 
-FWHM_PER_SIGMA = 2.3548
 _WIDTHS = np.array([0, 0.15, 0.3, 0.6, 1.1])  # The Gaussians' sigmas, in units of the seeing.
 _FEWEST_STARS, _MOST_STARS = 5, 80
 _STAMP_WIDTHS = 5  # Half a stamp's side, in units of the seeing.
@@ -61,7 +61,7 @@ class SeeingMatch:
                 gain = total if sharper else 1 / total
                 star = np.median(stars[0], axis=0)
                 return cls(sharper, sigmas, weights / total, gain, star, scatter)
-        sigma = np.sqrt(abs(np.diff(np.square(levels.fwhm)))) / FWHM_PER_SIGMA
+        sigma = np.sqrt(abs(np.diff(np.square(levels.fwhm)))) / gaussian_sigma_to_fwhm
         return cls(int(np.argmin(levels.fwhm)), sigma, np.ones(1))
 
     def apply(self, bands: Stack, binning: int = 1) -> Stack:

@@ -12,7 +12,6 @@ from astro_nebula.detection.simulate.canvas import (
     rotate,
     unit_rms,
 )
-from astro_nebula.detection.simulate.continuum import positions
 from astro_nebula.detection.simulate.draws import Draws
 from astro_nebula.detection.simulate.recipe import TILE, Recipe
 
@@ -22,37 +21,57 @@ def sky_noise(draw: Draws, recipe: Recipe) -> Tensor:
     band = draw.each(2)
     noise = band.normal(1, *recipe.shape)
     if recipe.mimics:
-        noise = blur(noise, band.chance(0.5, 1, 1) * band.log_uniform(0.3, 1.3, 1, 1))
+        noise = blur(noise, band.sometimes(0.5, 0.3, 1.3, 1, 1))
     return unit_rms(noise)
 
 
-def flat_errors(draw: Draws, recipe: Recipe) -> Tensor:
+def expose(
+    draw: Draws, recipe: Recipe, light: Tensor, grain: Tensor, depth: Tensor, fwhm: Tensor
+) -> tuple[Tensor, Tensor, Tensor]:
+    """Return the frames that some light gives, where they have data, and where they saturate.
+
+    `grain` is the sky's noise, whose size in each band is `depth`.
+    """
+    sky = depth * draw.log_uniform(4, 200, 1, 1, 1)
+    pair = light + grain * (1 + light.clamp(min=0) / sky).sqrt()
+    masked = full = torch.zeros_like(pair[:, :1], dtype=torch.bool)
+    if recipe.mimics:
+        flaws = _flat_errors(draw, recipe) + _defects(draw, recipe, fwhm)
+        pair, full = _saturate(draw, pair + depth * flaws)
+        masked = full & draw.chance(0.15, 1, 1, 1)
+    if recipe.fragments:
+        masked = masked | _holes(draw, recipe)
+    return pair, ~masked, full
+
+
+def _flat_errors(draw: Draws, recipe: Recipe) -> Tensor:
     """Return each band's gradient, ripple, amplifier step and ring from dust on the filter."""
     band = draw.each(2)
     x, y = pixel_centres(recipe.shape, draw.device)
 
-    def sometimes(chance: float, low: float, high: float) -> Tensor:
-        return band.chance(chance, 1, 1) * band.log_uniform(low, high, 1, 1)
-
     along = rotate(x, y, band.angle(1, 1))[0]
     errors = (
-        sometimes(0.6, 0.1, 3) * (along / band.uniform(150, 800, 1, 1) + band.angle(1, 1)).sin()
+        band.sometimes(0.6, 0.1, 3, 1, 1)
+        * (along / band.uniform(150, 800, 1, 1) + band.angle(1, 1)).sin()
     )
-    errors = errors + sometimes(0.1, 0.05, 0.6) * (along / band.log_uniform(1, 25, 1, 1)).sin()
-    x0, y0 = positions(band, recipe, 1, 1)
-    errors = errors + sometimes(0.08, 0.2, 3) * band.normal(1, 1, 1) * (x > x0)
+    errors = (
+        errors
+        + band.sometimes(0.1, 0.05, 0.6, 1, 1) * (along / band.log_uniform(1, 25, 1, 1)).sin()
+    )
+    x0, y0 = recipe.positions(band, 1, 1)
+    errors = errors + band.sometimes(0.08, 0.2, 3, 1, 1) * band.normal(1, 1, 1) * (x > x0)
     ring = torch.hypot(x - x0, y - y0) / band.log_uniform(4, 60, 1, 1)
     dust = torch.sigmoid(12 * (1 - ring)) * torch.sigmoid(
         12 * (ring - band.uniform(-0.5, 0.5, 1, 1))
     )
-    errors = errors - sometimes(0.15, 0.3, 5) * dust
-    return errors + sometimes(0.2, 0.03, 0.4) * band.normal(1, 1, recipe.shape[1])
+    errors = errors - band.sometimes(0.15, 0.3, 5, 1, 1) * dust
+    return errors + band.sometimes(0.2, 0.03, 0.4, 1, 1) * band.normal(1, 1, recipe.shape[1])
 
 
 def _cosmic_rays(draw: Draws, recipe: Recipe) -> Tensor:
     """Return hot pixels and short, bent tracks."""
     band, count = draw.each(2), recipe.count(16)
-    x, y = positions(band, recipe, count, 1)
+    x, y = recipe.positions(band, count, 1)
     steps = torch.linspace(-0.5, 0.5, 16, device=draw.device)
     travel = band.log_uniform(0.1, 20, count, 1) * steps
     angle = band.angle(count, 1) + band.normal(1, count, 1) * steps
@@ -66,27 +85,27 @@ def _bad_columns(draw: Draws, recipe: Recipe) -> Tensor:
     """Return bright and dark columns and blocks, in one band or both."""
     count = recipe.count(2)
     x, y = pixel_centres(recipe.shape, draw.device)
-    x0, y0 = positions(draw, recipe, 1, count, 1)
+    x0, y0 = recipe.positions(draw, 1, count, 1)
     x0 = x0 + draw.chance(0.5, 1, 1, 1) * draw.normal(6, 2, 1, 1)
     columns = (x - x0).abs() < draw.log_uniform(0.5, 4, 1, count, 1)
     rows = (y[:, 0] - y0).abs() < draw.log_uniform(3, 3000, 1, count, 1)
-    level = draw.chance(0.2, 1, count, 1) * draw.log_uniform(1, 300, 1, count, 1)
+    level = draw.sometimes(0.2, 1, 300, 1, count, 1)
     level = level * draw.chance(0.8, 2, count, 1) * draw.uniform(-0.5, 1, 2, count, 1)
     return (rows * level).transpose(2, 3) @ columns.float()
 
 
-def defects(draw: Draws, recipe: Recipe, fwhm: Tensor) -> Tensor:
+def _defects(draw: Draws, recipe: Recipe, fwhm: Tensor) -> Tensor:
     """Return cosmic rays, bad columns and satellite trails."""
     band = draw.each(2)
     x, y = pixel_centres(recipe.shape, draw.device)
-    x0, y0 = positions(band, recipe, 1, 1)
+    x0, y0 = recipe.positions(band, 1, 1)
     across = rotate(x - x0, y - y0, band.angle(1, 1))[0]
     trail = bell(across / (fwhm[..., None, None] * band.uniform(0.45, 1.5, 1, 1)))
     trail = trail * band.chance(0.05, 1, 1) * band.log_uniform(0.5, 100, 1, 1)
     return _cosmic_rays(draw, recipe) + _bad_columns(draw, recipe) + trail
 
 
-def saturate(draw: Draws, pair: Tensor) -> tuple[Tensor, Tensor]:
+def _saturate(draw: Draws, pair: Tensor) -> tuple[Tensor, Tensor]:
     """Clip each band at its own full well, bleeding along columns; also return where."""
     well = draw.log_uniform(2000, 3e5, 1, 1, 1) * draw.normal(0.6, 2, 1, 1).exp()
     excess = (pair - well).clamp(min=0)
@@ -115,11 +134,11 @@ def footprint(draw: Draws, recipe: Recipe, around: tuple[Tensor, Tensor, Tensor]
     return torch.minimum(bounds.clamp(min=0), whole[:, 2:].repeat(1, 2))
 
 
-def holes(draw: Draws, recipe: Recipe) -> Tensor:
+def _holes(draw: Draws, recipe: Recipe) -> Tensor:
     """Return ``(batch, 1, y, x)`` masked pixels: a gap or slanted border, and bad ones."""
     x, y = pixel_centres(recipe.shape, draw.device)
-    x0, y0 = positions(draw, recipe, 1, 1, 1)
+    x0, y0 = recipe.positions(draw, 1, 1, 1)
     across = rotate(x - x0, y - y0, draw.chance(0.4, 1, 1, 1) * draw.angle(1, 1, 1))[0]
-    gap = (across > 0) & (across < draw.chance(0.12, 1, 1, 1) * draw.log_uniform(1, 200, 1, 1, 1))
-    share = draw.chance(0.1, 1, 1, 1) * draw.log_uniform(1e-4, 0.02, 1, 1, 1)
+    gap = (across > 0) & (across < draw.sometimes(0.12, 1, 200, 1, 1, 1))
+    share = draw.sometimes(0.1, 1e-4, 0.02, 1, 1, 1)
     return gap | (draw.uniform(0, 1, 1, *recipe.shape) < share)

@@ -3,6 +3,8 @@
 Light is in units of the Hα noise, and a typical star is equally bright in both bands.
 """
 
+from typing import NamedTuple
+
 import torch
 from torch import Tensor
 
@@ -18,15 +20,10 @@ from astro_nebula.detection.simulate.canvas import (
 from astro_nebula.detection.simulate.draws import Draws
 from astro_nebula.detection.simulate.morphology import REACH, SIDE, galaxy_shapes
 from astro_nebula.detection.simulate.optics import seeing_area
-from astro_nebula.detection.simulate.recipe import Recipe
+from astro_nebula.detection.simulate.recipe import TILE, Recipe
 
 STARS_PER_TILE = 24_000  # the most that are drawn one by one
 BRIGHT_STARS_PER_TILE = 3
-
-
-def positions(draw: Draws, recipe: Recipe, *shape: int) -> tuple[Tensor, Tensor]:
-    """Draw x and y anywhere in the field."""
-    return draw.uniform(0, recipe.shape[1], *shape), draw.uniform(0, recipe.shape[0], *shape)
 
 
 def _bands(halpha: Tensor, log_colour: Tensor) -> Tensor:
@@ -44,9 +41,9 @@ def _clouds(draw: Draws, recipe: Recipe) -> Tensor:
     )
     dust = -(dust * draw.uniform(-0.6, 1, 1, 1).clamp(min=0)).exp()
     x, y = pixel_centres(recipe.shape, draw.device)
-    x0, y0 = positions(draw, recipe, 1, 1)
+    x0, y0 = recipe.positions(draw, 1, 1)
     radius = torch.hypot(x - x0, y - y0) / draw.log_uniform(5, 100, 1, 1)
-    cluster = draw.chance(0.2, 1, 1) * draw.log_uniform(2, 40, 1, 1) / (1 + radius.square())
+    cluster = draw.sometimes(0.2, 2, 40, 1, 1) / (1 + radius.square())
     return (1 + dust).clamp(min=-4) + cluster.log1p()
 
 
@@ -58,13 +55,22 @@ def _reddening(draw: Draws, recipe: Recipe, clouds: Tensor) -> Tensor:
     return draw.normal(0.15, 1, 1) * clouds.clamp(-2, 2) + draw.normal(0.4, 1, 1).square() * waves
 
 
-def stars(draw: Draws, recipe: Recipe, fwhm: Tensor) -> tuple[Tensor, Tensor, Tensor, Tensor]:
-    """Return the stars' x, y and flux in each band, and the glow of the unresolved ones."""
+class Stars(NamedTuple):
+    """The stars' x, y and flux, each ``(batch, band, star)``, and the unresolved ones' glow."""
+
+    x: Tensor
+    y: Tensor
+    flux: Tensor
+    glow: Tensor
+
+
+def stars(draw: Draws, recipe: Recipe, fwhm: Tensor) -> Stars:
+    """Return a star field, before seeing."""
     area, pixels = seeing_area(fwhm[:, :1]), recipe.shape[0] * recipe.shape[1]
     crowding = draw.log_uniform(*recipe.crowding, 1)
-    most = min(STARS_PER_TILE, 3 * recipe.crowding[1] * 384**2 / recipe.fwhm[0] ** 2)
+    most = min(STARS_PER_TILE, 3 * recipe.crowding[1] * TILE**2 / recipe.fwhm[0] ** 2)
     count, bright = recipe.count(most), recipe.count(BRIGHT_STARS_PER_TILE)
-    x, y = positions(draw, recipe, count)
+    x, y = recipe.positions(draw, count)
     # Ranked fluxes of a power law, in which `crowding` stars per seeing disc reach the noise.
     rank = draw.uniform(1e-3, count, count)
     slope = draw.uniform(0.45, 1.1, 1) + 0.25 * crowding.clamp(max=1).sqrt()
@@ -79,7 +85,7 @@ def stars(draw: Draws, recipe: Recipe, fwhm: Tensor) -> tuple[Tensor, Tensor, Te
         reddening = _reddening(draw, recipe, clouds).clamp(-0.5, 0.5)
         local = sample(clouds, x, y)
         peak = (peak * (local / slope.clamp(min=0.8)).exp()).clamp(max=3e5)
-        boost = draw.chance(0.3, bright) * draw.log_uniform(300, 5e5, bright)
+        boost = draw.sometimes(0.3, 300, 5e5, bright)
         peak[:, :bright] += boost * draw.uniform(0, 1, 1).square()
         # Late-type stars have a molecular band beside Hα, and stand out in the difference.
         red = draw.uniform(0, 1, count) < draw.log_uniform(0.005, 0.2, 1)
@@ -95,15 +101,15 @@ def stars(draw: Draws, recipe: Recipe, fwhm: Tensor) -> tuple[Tensor, Tensor, Te
     slip = fwhm[:, :1, None].sqrt() * draw.log_uniform(0.01, 0.35 if recipe.mimics else 0.02, 1, 1)
     slip = slip * (draw.normal(1, 2, 1) + draw.normal(0.2, 2, count))
     x, y = torch.stack([x, x + slip[:, 0]], 1), torch.stack([y, y + slip[:, 1]], 1)
-    return x, y, _bands(peak * area, colour), glow
+    return Stars(x, y, _bands(peak * area, colour), glow)
 
 
 def moving_objects(draw: Draws, recipe: Recipe, fwhm: Tensor) -> Tensor:
     """Return asteroids before seeing: trailed in the long Hα exposure, and elsewhere in r."""
     mover = draw.each(1, recipe.count(1))
-    x, y = positions(mover, recipe, 1)
+    x, y = recipe.positions(mover, 1)
     width = fwhm[:, :1, None, None].clamp(min=1.5)
-    flux = mover.chance(0.3, 1) * mover.log_uniform(5, 2000, 1) * seeing_area(width)
+    flux = mover.sometimes(0.3, 5, 2000, 1) * seeing_area(width)
     trail = width * mover.log_uniform(0.3, 10, 1)
     gap = (trail * mover.uniform(0.7, 4, 1)).clamp(min=width)
     steps = torch.linspace(-0.5, 0.5, 32, device=draw.device)
@@ -121,8 +127,8 @@ def galaxies(draw: Draws, recipe: Recipe, fwhm: Tensor) -> Tensor:
     seeing = fwhm[:, :1]
     radius = (galaxy.log_uniform(3, 70)).clamp(min=seeing)
     zoom = radius * 2 * REACH / SIDE
-    light = light * (galaxy.chance(0.35) * galaxy.log_uniform(2, 300))[..., None, None]
-    x, y = positions(galaxy, recipe)
+    light = light * (galaxy.sometimes(0.35, 2, 300))[..., None, None]
+    x, y = recipe.positions(galaxy)
     sigma = (fwhm[..., None] * SIGMA_PER_FWHM / zoom[:, None])[..., None, None]
     stamps = blur(_bands(light, colour), sigma)
     return torch.stack([paste(recipe.shape, stamps[:, band], x, y, zoom) for band in (0, 1)], 1)

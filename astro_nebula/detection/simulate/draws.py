@@ -46,6 +46,10 @@ class Draws:
         """Draw True with some probability."""
         return self.uniform(0, 1, *shape) < probability
 
+    def sometimes(self, probability: float, low: float, high: float, *shape: int) -> Tensor:
+        """Draw evenly in the logarithm with some probability, and otherwise 0."""
+        return self.chance(probability, *shape) * self.log_uniform(low, high, *shape)
+
     def angle(self, *shape: int) -> Tensor:
         """Draw a direction, in radians."""
         return self.uniform(0, 2 * math.pi, *shape)

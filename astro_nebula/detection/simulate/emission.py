@@ -6,6 +6,7 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
+from astro_nebula.detection.network.boxes import sizes
 from astro_nebula.detection.simulate.canvas import (
     SIGMA_PER_FWHM,
     bell,
@@ -15,7 +16,6 @@ from astro_nebula.detection.simulate.canvas import (
     rotate,
     turbulence,
 )
-from astro_nebula.detection.simulate.continuum import positions
 from astro_nebula.detection.simulate.draws import Draws
 from astro_nebula.detection.simulate.morphology import SIDE, bounds, isophote, nebula_shapes
 from astro_nebula.detection.simulate.optics import seeing_area
@@ -36,12 +36,6 @@ class Emitters:
     brightness: Tensor
     flux: Tensor
 
-    @property
-    def centres(self) -> tuple[Tensor, Tensor]:
-        """The x and y of the boxes' centres."""
-        x, y = ((self.boxes[..., :2] + self.boxes[..., 2:]) / 2).unbind(-1)
-        return x, y
-
 
 def observed_stamps(draw: Draws, diameter: Tensor, fwhm: Tensor) -> tuple[Tensor, Tensor, Tensor]:
     """Return nebulae after seeing, their isophotes, and the pixels that a stamp's pixel spans.
@@ -50,7 +44,7 @@ def observed_stamps(draw: Draws, diameter: Tensor, fwhm: Tensor) -> tuple[Tensor
     """
     stamps = nebula_shapes(draw)
     box = bounds(isophote(stamps))
-    extent = (box[..., 2:] - box[..., :2]).amax(-1)
+    extent = sizes(box)[..., 0]
     zoom = torch.maximum(diameter / extent, (diameter + 4 * fwhm) / SIDE)  # room for the seeing
     shrink = (zoom * extent / diameter).view(-1, 1, 1) * torch.eye(2, 3, device=draw.device)
     flat = stamps.view(-1, 1, SIDE, SIDE)
@@ -88,7 +82,7 @@ def nebulae(
     diameter = smallest * (recipe.diameter[1] / smallest).clamp(min=1).pow(each.uniform(0, 1))
     diameter = diameter.sort(descending=True)[0]  # large ones choose their place first
     if recipe.fragments:
-        giant = draw.chance(0.12) * draw.log_uniform(300, 1600)
+        giant = draw.sometimes(0.12, 300, 1600)
         diameter[:, 0] = torch.maximum(diameter[:, 0], giant)
     stamps, inside, zoom = observed_stamps(each, diameter, fwhm)
 
@@ -118,7 +112,7 @@ def nebulae(
 def points(draw: Draws, recipe: Recipe, fwhm: Tensor, noise: Tensor) -> Emitters:
     """Return the unresolved emitters, which the caller adds to the stars."""
     each = draw.each(recipe.points)
-    x, y = positions(each, recipe)
+    x, y = recipe.positions(each)
     radius = fwhm.clamp(min=1.5).expand_as(x)  # a Moffat star's 10% isophote is near 2 FWHM across
     brightness = noise * _brightness(each, recipe, 2 * radius.square())
     # In a binned frame a point cannot be told from a cosmic ray, and is not looked for.

@@ -7,7 +7,8 @@ import numpy as np
 import torch
 from numpy.typing import NDArray
 
-from astro_nebula.detection.network.tiles import EMPTY, IGNORED, NEBULA, POINT
+from astro_nebula.detection.network.boxes import centres, sizes
+from astro_nebula.detection.network.tiles import EMPTY, KIND_NAMES
 from astro_nebula.detection.simulate.canvas import Shape, paste
 from astro_nebula.detection.simulate.draws import Draws
 from astro_nebula.detection.simulate.emission import observed_stamps
@@ -16,7 +17,6 @@ from astro_nebula.detection.simulate.recipe import Recipe
 from astro_nebula.detection.simulate.scene import simulate_scene
 
 HALPHA_NOISE, HALPHA_SKY, R_SKY, STAR_SCALE = 10.0, 100.0, 400.0, 0.4
-KIND_NAMES = {NEBULA: "nebula", POINT: "point", IGNORED: "hidden"}
 
 
 @dataclass(frozen=True)
@@ -29,7 +29,7 @@ class Field:
         The frames, in counts, with sky.
     truth : dict of numpy.ndarray
         Columns for a table of the emitters: ``x``, ``y`` and ``diameter`` in pixels; ``kind``
-        (``nebula``, ``point``, or ``hidden`` if noise or glare drowns it); the line's
+        (``nebula``, ``point``, or ``ignored`` if noise or glare drowns it); the line's
         whole ``flux`` in Hα counts; and the mean surface ``brightness`` in units of the sky noise.
     fwhm : tuple of float
         The seeing in Hα and r, in pixels.
@@ -86,11 +86,12 @@ def simulate_field(
     recipe = Recipe(shape, fwhm, crowding, nebulae, points, 1, diameter, brightness, mimics, False)
     scene = simulate_scene(Draws.seeded(seed), recipe, 1)
     used = scene.tiles.kinds[0] != EMPTY
-    boxes = scene.tiles.boxes[0, used].double().numpy() - 0.5
+    boxes = scene.tiles.boxes[0, used].double() - 0.5
+    x, y = centres(boxes).T.numpy()
     truth = {
-        "x": boxes[:, 0::2].mean(1),
-        "y": boxes[:, 1::2].mean(1),
-        "diameter": (boxes[:, 2:] - boxes[:, :2]).max(1),
+        "x": x,
+        "y": y,
+        "diameter": sizes(boxes)[:, 0].numpy(),
         "kind": np.array([KIND_NAMES[kind] for kind in scene.tiles.kinds[0, used].tolist()], str),
         "flux": HALPHA_NOISE * scene.flux[0, used].numpy(),
         "brightness": scene.brightness[0, used].numpy(),
@@ -130,6 +131,6 @@ def nebula_stamp(diameter: float, fwhm: float, *, seed: int = 0) -> tuple[NDArra
     stamps, inside, zoom = observed_stamps(Draws.seeded(seed).each(1, 1), size, seeing)
     box = bounds(inside) * zoom[..., None]
     side = int(SIDE * float(zoom)) | 1
-    x, y = (side / 2 - (box[..., :2] + box[..., 2:]) / 2).unbind(-1)
+    x, y = (side / 2 - centres(box)).unbind(-1)
     stamp = paste((side, side), stamps, x, y, zoom)[0].numpy()
-    return stamp, float((box[..., 2:] - box[..., :2]).max())
+    return stamp, float(sizes(box))

@@ -7,6 +7,7 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
+from astro_nebula.detection.network.boxes import areas, extents
 from astro_nebula.detection.network.tiles import EMPTY, IGNORED
 from astro_nebula.detection.simulate.canvas import sample
 from astro_nebula.detection.simulate.emission import Emitters
@@ -18,14 +19,14 @@ CLEAR_SNR = 22  # over the isophote
 def _across(boxes: Tensor, images: Tensor) -> Tensor:
     """Return 25 pixels spread over the middle of each box."""
     steps = torch.linspace(0.2, 0.8, 5, device=boxes.device)
-    spots = boxes[..., :2, None] + (boxes[..., 2:] - boxes[..., :2])[..., None] * steps
+    spots = boxes[..., :2, None] + extents(boxes)[..., None] * steps
     return sample(images, spots[:, :, 0, None, :], spots[:, :, 1, :, None]).flatten(2)
 
 
 def _noise_limit(emitters: Emitters, grain: Tensor) -> Tensor:
     """Return the least brightness that stands clear of both bands' noise, correlated or not."""
     halpha, r = (4 * F.avg_pool2d(grain, 4)).square().mean((2, 3)).T
-    area = 0.75 * (emitters.boxes[..., 2:] - emitters.boxes[..., :2]).prod(2)
+    area = 0.75 * areas(emitters.boxes)
     return CLEAR_SNR * ((halpha + r / 2)[:, None] / 1.5 / area.clamp(max=2500)).sqrt()
 
 
@@ -54,7 +55,7 @@ def crop_labels(boxes: Tensor, kinds: Tensor, bounds: Tensor) -> tuple[Tensor, T
     """Clip boxes to the data, and ignore those that are mostly outside or too large."""
     low, high = bounds[:, None, :2].repeat(1, 1, 2), bounds[:, None, 2:].repeat(1, 1, 2)
     clipped = boxes.clamp(low, high)
-    before, after = boxes[..., 2:] - boxes[..., :2], clipped[..., 2:] - clipped[..., :2]
+    before, after = extents(boxes), extents(clipped)
     unfit = (after.prod(2) < 0.5 * before.prod(2)) | (before.amax(2) > LARGEST_LABEL)
     kinds = kinds.where(~unfit | (kinds == EMPTY), IGNORED)
     return clipped, kinds.where(after.amin(2) > 0, EMPTY)

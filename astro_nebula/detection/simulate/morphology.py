@@ -47,30 +47,28 @@ def nebula_shapes(draw: Draws) -> Tensor:
     def uniform(low: float, high: float) -> Tensor:
         return draw.uniform(low, high, 1, 1)
 
-    def sometimes(chance: float, low: float, high: float) -> Tensor:
-        return draw.chance(chance, 1, 1) * draw.log_uniform(low, high, 1, 1)
-
     x, y, taper = _coordinates(draw)
     bends = F.interpolate(draw.normal(1, 2, 9, 9).view(-1, 2, 9, 9), SIDE, mode="bicubic")
     bends = bends.view(*draw.shape, 2, SIDE, SIDE) * draw.log_uniform(0.008, 0.22, 1, 1, 1)
     x, y = x + bends[..., 0, :, :], y + bends[..., 1, :, :]
-    y = y + sometimes(0.15, 0.05, 0.3) * (2 * x).sin()  # point symmetry
+    y = y + draw.sometimes(0.15, 0.05, 0.3, 1, 1) * (2 * x).sin()  # point symmetry
     flattening = 1 - 0.6 * uniform(0, 1).square()
     azimuth = torch.atan2(y, x)
     radius = torch.hypot(x, y / flattening)
-    radius = radius * (1 + sometimes(0.3, 0.02, 0.1) * (4 * azimuth + uniform(0, 6.3)).cos())
-    waist = 1 - uniform(0, 0.85) * (2 * azimuth + draw.normal(0.4, 1, 1)).cos() * radius.clamp(
-        max=1
+    radius = radius * (
+        1 + draw.sometimes(0.3, 0.02, 0.1, 1, 1) * (4 * azimuth + uniform(0, 6.3)).cos()
     )
+    pinch = uniform(0, 0.85) * (2 * azimuth + draw.normal(0.4, 1, 1)).cos()
+    waist = 1 - pinch * radius.clamp(max=1)
 
     shell = _shell(radius, uniform(0, 0.93).sqrt()) * waist
     disc = torch.sigmoid((1 - radius) / uniform(0.02, 0.2))
     ring_radius = torch.hypot(x / uniform(0.3, 1), y / flattening)
     torus = bell((ring_radius - uniform(0.35, 0.85)) / uniform(0.06, 0.28)) * waist
     light = (
-        sometimes(0.6, 0.3, 1) * shell
-        + sometimes(0.45, 0.1, 1) * disc
-        + sometimes(0.4, 0.3, 1) * torus
+        draw.sometimes(0.6, 0.3, 1, 1, 1) * shell
+        + draw.sometimes(0.45, 0.1, 1, 1, 1) * disc
+        + draw.sometimes(0.4, 0.3, 1, 1, 1) * torus
     )
 
     length = uniform(0.55, 1.15)
@@ -84,22 +82,30 @@ def nebula_shapes(draw: Draws) -> Tensor:
     cones = cones * bell(torch.hypot(x, y) / uniform(0.8, 1.5))
     lobes = torch.where(draw.chance(0.35, 1, 1), 3 * cones, lobes)
     core = decay((radius / uniform(0.25, 0.8)).pow(uniform(1, 2.5)))
-    light = light + sometimes(0.35, 0.3, 6) * lobes + sometimes(0.25, 0.3, 3) * core
+    light = (
+        light
+        + draw.sometimes(0.35, 0.3, 6, 1, 1) * lobes
+        + draw.sometimes(0.25, 0.3, 3, 1, 1) * core
+    )
     light = light + 0.02 * (shell + disc)  # so that no stamp is empty
     light = light / light.amax((-2, -1), keepdim=True)
     # Old nebulae can be a bare rim.
     rim = bell((radius / uniform(1, 1.8) - 1) / draw.log_uniform(0.025, 0.2, 1, 1))
-    light = torch.where(draw.chance(0.1, 1, 1), rim + sometimes(0.4, 0.02, 0.4) * disc, light)
+    light = torch.where(
+        draw.chance(0.1, 1, 1), rim + draw.sometimes(0.4, 0.02, 0.4, 1, 1) * disc, light
+    )
 
     outer_radius = torch.hypot(x, y / (flattening + uniform(0, 1) * (1 - flattening)))
     outer_radius = outer_radius / uniform(1.15, 2.2)
-    light = light + sometimes(0.35, 0.02, 0.6) * _shell(outer_radius, uniform(0, 0.9))
-    light = light + sometimes(0.4, 0.03, 0.5) * bell(outer_radius * 2)
+    light = light + draw.sometimes(0.35, 0.02, 0.6, 1, 1) * _shell(outer_radius, uniform(0, 0.9))
+    light = light + draw.sometimes(0.4, 0.03, 0.5, 1, 1) * bell(outer_radius * 2)
     along, across = rotate(x, y, draw.normal(0.3, 1, 1))
     knots = bell((along.abs() - uniform(0.7, 1.8)) / uniform(0.05, 0.25))
-    light = light + sometimes(0.15, 0.1, 1) * knots * bell(across / uniform(0.05, 0.15))
+    light = light + draw.sometimes(0.15, 0.1, 1, 1, 1) * knots * bell(across / uniform(0.05, 0.15))
 
-    lopsided = sometimes(0.5, 0.05, 0.9) * rotate(x, y, draw.angle(1, 1))[0].clamp(-1.2, 1.2)
+    lopsided = draw.sometimes(0.5, 0.05, 0.9, 1, 1) * rotate(x, y, draw.angle(1, 1))[0].clamp(
+        -1.2, 1.2
+    )
     light = light * (lopsided + draw.log_uniform(0.03, 0.7, 1, 1) * _clumps(draw, 30)).exp()
     light = blur(light * taper, draw.log_uniform(0.5, 3, 1, 1)).clamp(min=0)
     light = light / light.amax((-2, -1), keepdim=True)

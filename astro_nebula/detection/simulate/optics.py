@@ -45,12 +45,12 @@ def point_spread(draw: Draws, shape: Shape, fwhm: Tensor, mimics: bool) -> Tenso
     ghost = _unit(
         torch.sigmoid((1 - pupil) * sharpness) * torch.sigmoid((pupil - hole) * sharpness)
     )
-    ghost_share = band.chance(0.3, 1, 1) * band.log_uniform(3e-4, 0.015, 1, 1)
+    ghost_share = band.sometimes(0.3, 3e-4, 0.015, 1, 1)
 
     along, across = rotate(x, y, draw.angle(1, 1, 1) + band.normal(0.03, 1, 1))
     spikes = bell(torch.minimum(along.abs(), across.abs()) / (0.45 * width + 0.3))
     spikes = _unit(spikes / (1 + (radius / (3 * width + 3)).square()))
-    spike_share = draw.chance(0.6, 1, 1, 1) * draw.log_uniform(0.002, 0.04, 1, 1, 1)
+    spike_share = draw.sometimes(0.6, 0.002, 0.04, 1, 1, 1)
     spike_share = spike_share * band.normal(0.4, 1, 1).exp()
     return core + halo_share.clamp(max=0.25) * halo + ghost_share * ghost + spike_share * spikes
 

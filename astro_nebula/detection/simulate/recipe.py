@@ -2,7 +2,10 @@
 
 from dataclasses import dataclass
 
+from torch import Tensor
+
 from astro_nebula.detection.simulate.canvas import Shape
+from astro_nebula.detection.simulate.draws import Draws
 
 TILE = 384  # side of a training tile; mimics are counted per tile of sky
 
@@ -49,3 +52,7 @@ class Recipe:
     def count(self, per_tile: float) -> int:
         """Return how many things the field holds, at least one, given their number in a tile."""
         return max(1, round(per_tile * self.shape[0] * self.shape[1] / TILE**2))
+
+    def positions(self, draw: Draws, *shape: int) -> tuple[Tensor, Tensor]:
+        """Draw x and y anywhere in the field."""
+        return draw.uniform(0, self.shape[1], *shape), draw.uniform(0, self.shape[0], *shape)

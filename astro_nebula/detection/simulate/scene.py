@@ -1,15 +1,18 @@
 """Put starlight, gas and camera together, and label the result."""
 
+from dataclasses import dataclass
 from typing import NamedTuple
 
 import torch
 from torch import Tensor
 
-from astro_nebula.detection.network.tiles import NEBULA, POINT, Tiles
+from astro_nebula.detection.network.boxes import centres, extents
+from astro_nebula.detection.network.tiles import EMPTY, NEBULA, POINT, Tiles
 from astro_nebula.detection.prepare.calibration import measure_sky
 from astro_nebula.detection.simulate import camera, continuum, emission
-from astro_nebula.detection.simulate.canvas import deposit, pixel_centres
+from astro_nebula.detection.simulate.canvas import Shape, deposit, pixel_centres
 from astro_nebula.detection.simulate.draws import Draws
+from astro_nebula.detection.simulate.emission import Emitters
 from astro_nebula.detection.simulate.labels import crop_labels, label, nebula_limit, point_limit
 from astro_nebula.detection.simulate.optics import point_spread, seeing_area
 from astro_nebula.detection.simulate.recipe import Recipe
@@ -26,82 +29,131 @@ class Scene(NamedTuple):
     stars: Tensor
 
 
+@dataclass(frozen=True)
+class _Optics:
+    """Each band's seeing, and the Fourier transform of its image of a star."""
+
+    shape: Shape
+    fwhm: Tensor
+    transfer: Tensor
+
+    def observe(self, x: Tensor, y: Tensor, flux: Tensor, more: Tensor | float = 0.0) -> Tensor:
+        """Return images of point sources, and of `more` light that has had no seeing yet."""
+        spread = (self.fwhm[..., None] / 1.4).pow(3).clamp(max=1)
+        sources = deposit(self.shape, x, y, flux, spread)
+        return torch.fft.irfft2(torch.fft.rfft2(sources + more) * self.transfer, self.shape)
+
+
+class _Background(NamedTuple):
+    """A field before its emitters are put in."""
+
+    stars: continuum.Stars
+    light: Tensor  # of both bands, without noise
+    gas: Tensor  # the part of the Hα light that is diffuse gas
+    leak: Tensor  # the share of the line that r lets in
+    depth: Tensor  # each band's noise
+    grain: Tensor  # that noise, pixel by pixel
+
+
 def simulate_scene(draw: Draws, recipe: Recipe, batch: int) -> Scene:
     """Simulate a batch of fields, with no sky, in units of the Hα sky noise."""
     draw = draw.each(batch)
-    spread = 0.2 if recipe.mimics else 0.05
+    optics = _optics(draw, recipe)
+    seeing = optics.fwhm[:, :1]
+    stars, light, gas, leak, depth, grain = _background(draw, recipe, optics)
+
+    everywhere = torch.ones_like(light[:, :1], dtype=torch.bool)
+    sky, noise = measure_sky((light + grain).unbind(1), everywhere)  # with the confusion
+    nebulae, glow, footprints = emission.nebulae(draw, recipe, seeing, noise[:, :1])
+    points = emission.points(draw, recipe, seeing, noise[:, :1])
+    boxes = torch.cat([nebulae.boxes, points.boxes], 1)
+    flux, in_r = _unresolved_flux(draw, nebulae, points, seeing, leak)
+    x, y = _in_both_bands(boxes, stars)
+    pair = light + optics.observe(x, y, flux) + _as_line(glow, leak)
+    pair, valid, full = camera.expose(draw, recipe, pair, grain, depth, optics.fwhm)
+
+    under = light[:, 0] - sky[:, 0].mean((1, 2), keepdim=True)
+    kinds = [
+        label(nebulae, NEBULA, nebula_limit(nebulae, grain, under, gas), valid),
+        label(points, POINT, point_limit(points, grain, under + glow, in_r), valid & ~full),
+    ]
+    tiles = Tiles(pair, valid, footprints[:, None], boxes, torch.cat(kinds, 1))
+    return Scene(
+        _cropped(draw, recipe, tiles) if recipe.fragments else tiles,
+        flux=torch.cat([nebulae.flux, points.flux * (1 - in_r) / (1 - leak)], 1),
+        brightness=torch.cat([nebulae.brightness, points.brightness], 1),
+        fwhm=optics.fwhm,
+        leak=leak,
+        stars=(stars.flux[:, 0] > 5 * noise[:, :1] * seeing_area(seeing)).sum(1),
+    )
+
+
+def _band_spread(recipe: Recipe) -> float:
+    """Return how much the bands' seeing differs, in the logarithm."""
+    return 0.2 if recipe.mimics else 0.05
+
+
+def _optics(draw: Draws, recipe: Recipe) -> _Optics:
     seeing = draw.log_uniform(*recipe.fwhm, 1)
-    fwhm = torch.cat([seeing, seeing * draw.normal(spread, 1).clamp(-0.5, 0.5).exp()], 1)
-    kernels = torch.fft.rfft2(point_spread(draw, recipe.shape, fwhm, recipe.mimics))
+    ratio = draw.normal(_band_spread(recipe), 1).clamp(-0.5, 0.5).exp()
+    fwhm = torch.cat([seeing, seeing * ratio], 1)
+    star = point_spread(draw, recipe.shape, fwhm, recipe.mimics)
+    return _Optics(recipe.shape, fwhm, torch.fft.rfft2(star))
 
-    def observe(x: Tensor, y: Tensor, flux: Tensor, more: Tensor | float = 0.0) -> Tensor:
-        sources = deposit(recipe.shape, x, y, flux, (fwhm[..., None] / 1.4).pow(3).clamp(max=1))
-        return torch.fft.irfft2(torch.fft.rfft2(sources + more) * kernels, recipe.shape)
 
-    x, y, star_flux, light = continuum.stars(draw, recipe, fwhm)
+def _background(draw: Draws, recipe: Recipe, optics: _Optics) -> _Background:
+    fwhm = optics.fwhm
+    stars = continuum.stars(draw, recipe, fwhm)
     movers = continuum.moving_objects(draw, recipe, fwhm) if recipe.mimics else 0.0
-    light = light + observe(x, y, star_flux, movers)
-    # The share of the line that r lets in: none for an off-band filter.
+    light = stars.glow + optics.observe(stars.x, stars.y, stars.flux, movers)
+    # An off-band filter lets none of the line in.
     leak = draw.chance(0.85 if recipe.mimics else 1, 1) * draw.uniform(0.03, 0.2, 1)
-    line = torch.cat([torch.ones_like(leak), leak], 1)[..., None, None]
     depth = torch.ones_like(fwhm)[..., None, None]
-    depth[:, 1] = draw.normal(3 * spread, 1, 1).clamp(-1.8, 1.1).exp()
+    depth[:, 1] = draw.normal(3 * _band_spread(recipe), 1, 1).clamp(-1.8, 1.1).exp()
     grain = camera.sky_noise(draw, recipe) * depth
     gas = torch.zeros_like(light[:, 0])
     if recipe.mimics:
-        gas = emission.diffuse_gas(draw, recipe, seeing)
-        light = light + continuum.galaxies(draw, recipe, fwhm) + line * gas[:, None]
+        gas = emission.diffuse_gas(draw, recipe, fwhm[:, :1])
+        light = light + continuum.galaxies(draw, recipe, fwhm) + _as_line(gas, leak)
+    return _Background(stars, light, gas, leak, depth, grain)
 
-    valid = torch.ones_like(light[:, :1], dtype=torch.bool)
-    sky, noise = measure_sky((light + grain).unbind(1), valid)  # with the confusion
-    under = light[:, 0] - sky[:, 0].mean((1, 2), keepdim=True)
-    nebulae, glow, footprints = emission.nebulae(draw, recipe, seeing, noise[:, :1])
-    points = emission.points(draw, recipe, seeing, noise[:, :1])
 
-    # A nebula may show its central star, and a point emitter may be a star with a line.
-    slots = nebulae.flux.shape[1]
-    central = draw.chance(0.35, slots) * draw.log_uniform(0.3, 30, slots)
-    central = central * nebulae.brightness * seeing_area(seeing)
-    central = torch.minimum(central, 0.3 * nebulae.flux)
-    starlight = draw.chance(0.4, recipe.points) * draw.uniform(0, 1, recipe.points)
+def _as_line(halpha: Tensor, leak: Tensor) -> Tensor:
+    """Return line emission in both bands."""
+    return torch.stack([halpha, leak[..., None] * halpha], 1)
+
+
+def _unresolved_flux(
+    draw: Draws, nebulae: Emitters, points: Emitters, seeing: Tensor, leak: Tensor
+) -> tuple[Tensor, Tensor]:
+    """Return each emitter's point source in both bands, and the points' ratios of r to Hα.
+
+    A nebula may show its central star, and a point emitter may be a star with a line.
+    """
+    central = draw.sometimes(0.35, 0.3, 30, nebulae.flux.shape[1])
+    central = (central * nebulae.brightness * seeing_area(seeing)).minimum(0.3 * nebulae.flux)
+    count = points.flux.shape[1]
+    starlight = draw.chance(0.4, count) * draw.uniform(0, 1, count)
     in_r = leak + starlight * (0.37 - leak)
-    flux = torch.stack([torch.cat([central, points.flux * f], 1) for f in (1, in_r)], 1)
-    slip = [(a[:, 1] - a[:, 0]).mean(1)[:, None] for a in (x, y)]
-    x, y = (
-        torch.stack([at := torch.cat(both, 1), at + shift], 1)
-        for *both, shift in zip(nebulae.centres, points.centres, slip, strict=True)
-    )
-    pair = light + observe(x, y, flux) + line * glow[:, None]
-    sky_level = depth * draw.log_uniform(4, 200, 1, 1, 1)
-    pair = pair + grain * (1 + pair.clamp(min=0) / sky_level).sqrt()
+    return torch.stack([torch.cat([central, points.flux * f], 1) for f in (1, in_r)], 1), in_r
 
-    boxes = torch.cat([nebulae.boxes, points.boxes], 1)
-    brightness = torch.cat([nebulae.brightness, points.brightness], 1)
-    full = ~valid
-    if recipe.mimics:
-        flaws = camera.flat_errors(draw, recipe) + camera.defects(draw, recipe, fwhm)
-        pair, full = camera.saturate(draw, pair + depth * flaws)
-        valid = ~(full & draw.chance(0.15, 1, 1, 1))
-    if recipe.fragments:
-        valid = valid & ~camera.holes(draw, recipe)
-    kinds = torch.cat(
-        [
-            label(nebulae, NEBULA, nebula_limit(nebulae, grain, under, gas), valid),
-            label(points, POINT, point_limit(points, grain, under + glow, in_r), valid & ~full),
-        ],
-        1,
-    )
-    if recipe.fragments:
-        chosen = (draw.uniform(0, 1, boxes.shape[1]) + (kinds > 0)).argmax(1)
-        box = boxes[torch.arange(batch, device=draw.device), chosen]
-        centre = ((box[:, :2] + box[:, 2:]) / 2).clamp(0, min(recipe.shape))
-        bounds = camera.footprint(draw, recipe, (centre[:, 0], centre[:, 1], box[:, 2] - box[:, 0]))
-        columns, rows = pixel_centres(recipe.shape, draw.device)
-        left, top, right, bottom = bounds.T[..., None, None, None]
-        valid = valid & ((columns > left) & (columns < right)) & ((rows > top) & (rows < bottom))
-        boxes, kinds = crop_labels(boxes, kinds, bounds)
 
-    tiles = Tiles(pair, valid, footprints[:, None], boxes, kinds)
-    stars = (star_flux[:, 0] > 5 * noise[:, :1] * seeing_area(seeing)).sum(1)
-    line_flux = torch.cat([nebulae.flux, points.flux * (1 - in_r) / (1 - leak)], 1)
-    return Scene(tiles, line_flux, brightness, fwhm, leak, stars)
+def _in_both_bands(boxes: Tensor, stars: continuum.Stars) -> list[Tensor]:
+    """Return the x and y of the boxes' centres in each band. In r they slip as the stars do."""
+    return [
+        torch.stack([ours, ours + (theirs[:, 1] - theirs[:, 0]).mean(1)[:, None]], 1)
+        for ours, theirs in zip(centres(boxes).unbind(-1), (stars.x, stars.y), strict=True)
+    ]
+
+
+def _cropped(draw: Draws, recipe: Recipe, tiles: Tiles) -> Tiles:
+    """Cut some tiles short, as a frame's edge does, or down to a cut-out of one object."""
+    chosen = (draw.uniform(0, 1, tiles.kinds.shape[1]) + (tiles.kinds > EMPTY)).argmax(1)
+    box = tiles.boxes[torch.arange(len(chosen), device=draw.device), chosen]
+    x, y = centres(box).clamp(0, min(recipe.shape)).T
+    bounds = camera.footprint(draw, recipe, (x, y, extents(box)[:, 0]))
+    columns, rows = pixel_centres(recipe.shape, draw.device)
+    left, top, right, bottom = bounds.T[..., None, None, None]
+    inside = ((columns > left) & (columns < right)) & ((rows > top) & (rows < bottom))
+    boxes, kinds = crop_labels(tiles.boxes, tiles.kinds, bounds)
+    return tiles._replace(valid=tiles.valid & inside, boxes=boxes, kinds=kinds)

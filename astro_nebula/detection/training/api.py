@@ -7,7 +7,6 @@ from pathlib import Path
 from typing import Any
 
 import torch
-from tqdm import tqdm
 
 from astro_nebula import __version__
 from astro_nebula.detection.network.model import KIND, SHIPPED_WEIGHTS, MaskRCNN
@@ -21,6 +20,7 @@ from astro_nebula.detection.training.scores import fit_scores, outcomes
 from astro_nebula.devices import choose_device, fastest_dtype
 from astro_nebula.exceptions import InputError
 from astro_nebula.files import PathLike, check_output
+from astro_nebula.progress import progress_bar
 from astro_nebula.weights import load_weights, save_weights
 
 CHECKPOINT_SECONDS = 60
@@ -80,8 +80,8 @@ def train_detector(
         `output`.
     """
     output = check_output(output, overwrite=overwrite)
-    if steps < 1 or batch < 2:
-        raise InputError("Training needs at least 1 step, and a batch of at least 2 tiles.")
+    if steps < 1 or batch < 2 or not (learning_rate is None or learning_rate > 0):
+        raise InputError("Training needs 1 step or more, of 2 tiles or more, at a positive rate.")
     where = choose_device(device)
     model, history = _first_model(str(start), preset, seed)
     rate = learning_rate or model.backbone.learning_rate / (10 if history else 1)
@@ -98,7 +98,8 @@ def train_detector(
     source = _tile_source(Recipe(shape=(model.backbone.tile,) * 2), frames)
 
     saved = time.monotonic()
-    with tqdm(total=steps, initial=reached.step, unit="step", disable=not progress) as bar:
+    bar = progress_bar(None, "Training", "step", shown=progress, total=steps, initial=reached.step)
+    with bar:
         for losses in optimise(
             model, echoed(source) if where.type == "cpu" else source, schedule, reached
         ):
@@ -154,7 +155,7 @@ def _resume(checkpoint: Path, model: MaskRCNN, run: dict[str, Any]) -> Progress:
     if not checkpoint.exists():
         return Progress()
     stored = load_weights(checkpoint, "checkpoint")
-    if stored.settings["run"] != run:
+    if stored.settings["run"] != run or stored.tensors.keys() != model.state_dict().keys():
         raise InputError(
             f"{checkpoint} is from a run with other settings, {stored.settings['run']}. "
             "Repeat those to resume it, or choose another output."

@@ -17,11 +17,10 @@ from scipy.sparse.csgraph import connected_components
 from scipy.spatial import KDTree
 from torch import Tensor
 
-from astro_nebula.detection.api import create_detector, detect
-from astro_nebula.detection.evaluation import LOWEST_SCORE, Evaluation, evaluate
+from astro_nebula.detection.evaluation import Evaluation, evaluate_search
 from astro_nebula.detection.network import boxes
 from astro_nebula.detection.network.search import binned
-from astro_nebula.detection.network.tiles import EMPTY, IGNORED, NEBULA, POINT, Tiles
+from astro_nebula.detection.network.tiles import IGNORED, KIND_NAMES, NEBULA, Tiles
 from astro_nebula.detection.pair import Pair, load_pair
 from astro_nebula.detection.simulate.draws import Draws
 from astro_nebula.detection.simulate.labels import LARGEST_LABEL, crop_labels
@@ -33,7 +32,7 @@ from astro_nebula.files import PathLike
 
 SIDE = 640  # of the patch kept around each object, from which tiles are cut at random
 SAME_OBJECT = np.radians(3 / 3600)
-KINDS = {"nebula": NEBULA, "point": POINT, "ignored": IGNORED, "negative": EMPTY}
+KINDS = {name: code for code, name in KIND_NAMES.items()}
 
 
 class LabelledFrames:
@@ -47,8 +46,7 @@ class LabelledFrames:
     examples : iterable of (halpha, r, known)
         The frames as `~astro_nebula.detect` takes them, and their objects as
         `~astro_nebula.detection.truth.read_truth` does: a region file, or a table such as a HASH
-        export. A table's ``label`` column, as a reviewed survey has, may mark rows as
-        ``negative`` or ``ignored``.
+        export.
     held_out : float
         The share of the objects that is kept for `validate`. An object that several frames show
         stays on one side.
@@ -68,7 +66,7 @@ class LabelledFrames:
         places: list[NDArray[np.float64]] = []
         for index, (halpha, r, known) in enumerate(examples):
             pair = load_pair(halpha, r)
-            objects = _known_objects(known, pair)
+            objects = read_truth(known, pair)
             self._store(pair, objects, first_row=sum(map(len, places)))
             places.append(_places(objects, pair, index))
         if not self._patches:
@@ -147,32 +145,20 @@ class LabelledFrames:
 
     def validate(self, weights: PathLike | None = None, device: str | None = None) -> Evaluation:
         """Score weights, by default the shipped ones, on the patches of the held-out objects."""
-        detector = create_detector("swin", weights=weights, device=device)
-        names = {code: name for name, code in KINDS.items()}
-        truths = []
-        for row in self.validation:
-            patch = self._load(row)
-            box, kinds = (patch[name][patch["kinds"] != EMPTY] for name in ("boxes", "kinds"))
-            x, y = (boxes.centres(box) - 0.5).T.numpy()
-            columns = {"x": x, "y": y, "diameter_pix": boxes.sizes(box)[:, 0].numpy()}
-            truths.append(
-                QTable(columns | {"kind": np.array([names[k] for k in kinds.tolist()], str)})
-            )
+        truths = [_as_truth(self._load(row)) for row in self.validation]
+        patches = map(self._load, self.validation)
         pairs = (
             Pair(p["pair"][0].numpy(), p["pair"][1].numpy(), ~p["valid"][0].numpy())
-            for p in map(self._load, self.validation)
+            for p in patches
         )
-        found = (detect(pair, backend=detector, threshold=LOWEST_SCORE) for pair in pairs)
-        return evaluate(found, truths, threshold=detector.default_threshold)
+        return evaluate_search(zip(pairs), truths, weights=weights, device=device)
 
 
-def _known_objects(known: Any, pair: Pair) -> QTable:
-    """Return what `read_truth` does, with the kind ``negative`` for what was judged a mimic."""
-    if "label" not in getattr(known, "colnames", ()):
-        return read_truth(known, pair)
-    objects = QTable(known["x", "y", "diameter_pix"])
-    objects["kind"] = np.where(known["label"] == "positive", known["kind"], known["label"])
-    return objects
+def _as_truth(patch: dict[str, Tensor]) -> QTable:
+    x, y = (boxes.centres(patch["boxes"]) - 0.5).T.numpy()
+    size = boxes.sizes(patch["boxes"])[:, 0].numpy()
+    kinds = np.array([KIND_NAMES[kind] for kind in patch["kinds"].tolist()], str)
+    return QTable({"x": x, "y": y, "diameter_pix": size, "kind": kinds})
 
 
 def _places(objects: QTable, pair: Pair, frame: int) -> NDArray[np.float64]:

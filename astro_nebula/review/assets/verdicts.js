@@ -1,6 +1,14 @@
 // The verdicts: those merged into the survey, overlaid by newer ones that this browser keeps.
 // Each has a time, and the newest stands, here as in astro_nebula.survey.verdicts.
 
+// Read ISO 8601, in UTC if it gives no zone. Browsers guess at other spellings, so those are refused.
+function readTime(text) {
+  const iso = text.replace(" ", "T").replace(/(T[\d:.]+)$/, "$1Z");
+  const time = /^\d{4}-\d\d-\d\d(T|$)/.test(iso) ? Date.parse(iso) : NaN;
+  if (time) return time;
+  throw new Error(`The time “${text}” is not in ISO 8601. Merge the file with astro-nebula review --verdicts.`);
+}
+
 class Verdicts {
   #records = new Map(); // id -> {verdict, time}. An empty verdict withdraws an earlier one.
   #local = new Set(); // The ids whose record is newer than the survey's.
@@ -69,7 +77,7 @@ class Verdicts {
       const id = row.get("id"), verdict = spellings.get(plain(row.get("verdict")));
       if (row.get("format") > this.data.format) throw new Error("It is from a newer astro_nebula.");
       if (verdict === undefined) throw new Error(`“${row.get("verdict")}”, on ${id}, is no verdict.`);
-      const time = (/^\d{4}-/.test(row.get("time")) && Date.parse(row.get("time"))) || saved;
+      const time = row.get("time") ? readTime(row.get("time")) : saved;
       if (!objects.has(id)) strangers++;
       else if (verdict === this.of(id)) continue;
       else if (time < this.#records.get(id)?.time) outdated++;
