@@ -2,6 +2,7 @@
 
 import math
 import os
+import warnings
 from pathlib import Path
 from typing import Any
 
@@ -13,10 +14,10 @@ from numpy.typing import NDArray
 
 from astro_nebula import catalogues
 from astro_nebula.catalogues.columns import hash_types, verdict_labels
-from astro_nebula.catalogues.positions import find_angle, find_positions
+from astro_nebula.catalogues.positions import find_angle, find_positions, has_position
 from astro_nebula.catalogues.sources import as_table, is_remote
 from astro_nebula.detection.pair import Pair
-from astro_nebula.exceptions import InputError
+from astro_nebula.exceptions import InputError, NebulaWarning
 from astro_nebula.images import REGION_SUFFIXES, read_regions
 from astro_nebula.tables.columns import as_floats, as_text, find_column, list_names
 
@@ -81,6 +82,7 @@ def _from_table(table: QTable, pair: Pair) -> Columns:
     in_pixels = x_name and y_name and (size_name or diameter)
     coords = None if in_pixels and pair.wcs is None else find_positions(table)
     if coords is not None:
+        _warn_of_unplaced(has_position(coords))
         x, y = _to_pixels(coords, pair)
         size = (catalogues.diameters(table) / pair.pixel_scale).to_value(u.one)
         if size_name and np.isnan(size).all():
@@ -96,7 +98,15 @@ def _from_table(table: QTable, pair: Pair) -> Columns:
         _require_wcs(pair)
         size = (size * unit / pair.pixel_scale).to_value(u.one)
     size[size <= 0] = np.nan
-    return as_floats(table, x_name), as_floats(table, y_name), size, _stated_kinds(table)
+    x, y = as_floats(table, x_name), as_floats(table, y_name)
+    _warn_of_unplaced(np.isfinite(x + y))
+    return x, y, size, _stated_kinds(table)
+
+
+def _warn_of_unplaced(placed: NDArray[np.bool_]) -> None:
+    if (rows := np.flatnonzero(~placed)).size:
+        message = f"{rows.size} known objects, such as row {rows[0] + 1}, have no position."
+        warnings.warn(f"{message} They are left out.", NebulaWarning, stacklevel=4)
 
 
 def _stated_kinds(table: QTable) -> NDArray[np.str_]:

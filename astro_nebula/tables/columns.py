@@ -1,6 +1,7 @@
 """Find a table's columns by name, read their cells, and add to them."""
 
 import re
+import unicodedata
 from collections.abc import Mapping
 from typing import Any
 
@@ -31,7 +32,7 @@ def require_column(table: Table, name: str) -> str:
 
 def plain_name(name: str) -> str:
     """Return a name's letters and digits, in lower case."""
-    return re.sub(r"[\W_]", "", name.lower())
+    return re.sub(r"[\W_]", "", unicodedata.normalize("NFKC", name).lower())
 
 
 def list_names(names: list[str], most: int = 60) -> str:

@@ -1,7 +1,6 @@
 """Read and write tables of separated text, as spreadsheets and scripts save them."""
 
 import re
-import warnings
 from contextlib import suppress
 from functools import reduce
 from pathlib import Path
@@ -13,11 +12,12 @@ import pyarrow.compute as pc
 from astropy.table import Table
 from pyarrow import csv
 
-from astro_nebula.exceptions import InputError, NebulaWarning
+from astro_nebula.exceptions import InputError
 from astro_nebula.tables.arrow import from_arrow, to_arrow
 from astro_nebula.tables.cells import protect_formulas, restore_formulas, type_columns
 from astro_nebula.tables.layout import SPACES, Layout, find_layout
 from astro_nebula.tables.limits import check_size
+from astro_nebula.tables.totals import ends_in_total, type_without_totals
 
 _HEAD_BYTES = 2**21
 _ROWS_A_WRITE = 200_000
@@ -40,8 +40,10 @@ def read_delimited(path: Path) -> Table:
             name = _unused(name or f"col{index}", columns)
             columns[name], units[name] = cells[index], unit
     del cells
-    _warn_of_totals(path, next(iter(columns.values())))
-    type_columns(columns, layout.separator)
+    if ends_in_total(columns):
+        type_without_totals(columns, layout.separator, path.name)
+    else:
+        type_columns(columns, layout.separator)
 
     table = Table({name: from_arrow(columns.pop(name)) for name in list(columns)}, copy=False)
     pa.default_memory_pool().release_unused()
@@ -132,16 +134,6 @@ def _unused(name: str, taken: dict) -> str:
         count += 1
         candidate = f"{name}_{count}"
     return candidate
-
-
-def _warn_of_totals(path: Path, first_column: pa.ChunkedArray) -> None:
-    # It is kept, since the total of a galaxy's regions is a spectrum too.
-    if len(first_column) and re.fullmatch(r"totals?:?|sum", str(first_column[-1]).strip().lower()):
-        warnings.warn(
-            f"The last row of {path.name} looks like a row of totals, and is read like any other.",
-            NebulaWarning,
-            stacklevel=2,
-        )
 
 
 def write_delimited(table: Table, path: Path, separator: str) -> None:

@@ -95,7 +95,10 @@ def _cells(column: Any, name: str) -> tuple[np.ndarray, np.ndarray]:
 def _parse_text(text: np.ndarray, name: str) -> Numbers:
     import pandas as pd  # Slow to import, and few tables hold their fluxes as text.
 
-    cells = pd.Series(text).str.normalize("NFKC").str.strip().str.lower().str.replace("−", "-")
+    cells = (
+        pd.Series(text).str.replace("[\xa0\u202f\u2009]", " ", regex=True).str.strip().str.lower()
+    )
+    cells = cells.str.replace("−", "-")
     parts = cells.str.extract(_CELL)
     if (bad := parts[1].isna() & ~cells.isin((*BLANKS, *_SPREADSHEET_ERRORS))).any():
         raise not_a_number(name, int(bad.argmax()), text)

@@ -307,3 +307,8 @@ def test_real_files_agree_with_their_tidy_copies(real_data, raw, tidy, mapping):
     for name in ("hb", "oiii5007", "nii6584", "sii6717", "sii6731"):
         np.testing.assert_allclose(lines.flux[name], tidy[name])
     np.testing.assert_allclose(lines.error["nii6584"], tidy["nii6584_err"], rtol=1e-5)
+
+
+def test_a_footnote_mark_is_not_read_as_a_digit():
+    with pytest.raises(InputError, match="Row 1 of column hb holds '12²'"):
+        extract_lines(Table({"hb": ["12²"], "ha": [30.0]}))

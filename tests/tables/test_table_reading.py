@@ -107,9 +107,9 @@ def test_columns_of_one_name_are_both_kept(read):
     assert read("hb,hb,ha\n1,2,3\n").colnames == ["hb", "hb_1", "ha"]
 
 
-def test_totals_are_kept_and_pointed_out(read):
-    with pytest.warns(NebulaWarning, match="totals"):
-        assert len(read(CLEAN + "Total,1.625,34.251\n")) == 4
+def test_a_total_that_is_no_sum_is_kept(read):
+    with pytest.warns(NebulaWarning, match="totals .* is kept"):
+        assert len(read(CLEAN + "Total,2.5,34.251\n")) == 4
 
 
 def test_a_late_cell_decides_its_columns_type(read):
@@ -238,3 +238,16 @@ def test_the_limit_holds_after_unpacking(read, monkeypatch):
     monkeypatch.setattr(limits, "MAX_BYTES", 10_000)
     with pytest.raises(InputError, match="too large"):
         read(gzip.compress(b"a,b\n" + b"1,2\n" * 10_000))
+
+
+def test_a_row_of_sums_is_left_out(tmp_path):
+    (tmp_path / "a.csv").write_text("id;hb;kind;n\n1;1,25;a;2\n2;2,5;b;3\nTotal;3,75;;\n")
+    with pytest.warns(NebulaWarning, match="left out"):
+        table = read_table(tmp_path / "a.csv")
+    assert table.as_array().tolist() == [(1, 1.25, "a", 2), (2, 2.5, "b", 3)]
+    assert not table.has_masked_columns
+
+
+def test_other_spellings_of_numbers(tmp_path):
+    (tmp_path / "a.csv").write_text("a,b,c\n１２.５,0.58-,12.3²\n1.5,2.5,3.5\n", "utf-8")
+    assert list(read_table(tmp_path / "a.csv")[0]) == [12.5, -0.58, "12.3²"]
