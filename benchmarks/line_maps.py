@@ -1,7 +1,7 @@
 """How many of a simulated galaxy's nebulae `classify_regions` finds and labels rightly.
 
     python benchmarks/line_maps.py [--seeds 10] [--distance '9.8 Mpc'] [--depth 1] [--separation 1]
-                                   [--real] [--speed]
+                                   [--real]
 
 A nebula is found if a row lies within its radius, or one FWHM, of its centre; each row counts
 once. With --real, the H II regions and PNe take published spectra from $ASTRO_NEBULA_TEST_DATA
@@ -10,14 +10,13 @@ in place of the models on which the classifier was trained.
 
 import argparse
 import os
-import time
 from pathlib import Path
 
 import numpy as np
 from astropy.table import Table, vstack
 from scipy.optimize import linear_sum_assignment
 
-from astro_nebula import classify, classify_maps, classify_regions
+from astro_nebula import classify, classify_regions
 from astro_nebula.classification.simulate import simulate_catalogue
 from astro_nebula.maps import simulate_galaxy
 
@@ -86,16 +85,6 @@ def accuracy(arguments):
     print(f"Rows that match no nebula: {extra / arguments.seeds:.1f} a galaxy")
 
 
-def speed():
-    classify_regions(simulate_galaxy(100, 5).maps)  # Leaves imports out of the timing.
-    for size, nebulae in ((100, 10), (400, 160), (1600, 2560)):
-        maps = simulate_galaxy(size, nebulae).maps
-        for function in (classify_maps, classify_regions):
-            start = time.perf_counter()
-            function(maps)
-            print(f"{function.__name__:17}{size:5}² pixels {time.perf_counter() - start:6.2f} s")
-
-
 def main():
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("--seeds", type=int, default=10)
@@ -106,11 +95,8 @@ def main():
     parser.add_argument("--distance", help="such as '9.8 Mpc', at which the fluxes are realistic")
     parser.add_argument("--backend", default="amortized")
     parser.add_argument("--real", action="store_true", help="use published spectra")
-    parser.add_argument("--speed", action="store_true", help="time both functions instead")
     arguments = parser.parse_args()
-    if arguments.speed:
-        speed()
-    elif arguments.real and "ASTRO_NEBULA_TEST_DATA" not in os.environ:
+    if arguments.real and "ASTRO_NEBULA_TEST_DATA" not in os.environ:
         print("Skipped: ASTRO_NEBULA_TEST_DATA does not name the folder of evaluation data.")
     else:
         accuracy(arguments)
