@@ -7,13 +7,15 @@ LAYERS = [
     {"review": "the vetting page", "demo": "both jobs, simulated", "testing": "plugin contracts"},
     {"maps": "line maps to classes", "survey": "many frames to one catalogue"},
     {
-        "classification": "lines, dust, grids, training, experiments, backends",
-        "detection": "align, measure, simulate, network, training, backends",
+        "classification": "grids, amortized, ensembles, backends, experiments",
+        "detection": "prepare, network, backends, measure, simulate, training",
     },
     {"plotting": "figures from arrays", "catalogues": "VizieR, HASH, matching"},
     {"images": "frames, WCS, regions"},
     {"tables": "every table format"},
-    {"plugins · weights · files · devices · flags · provenance · exceptions": "shared by all"},
+    {
+        "plugins · weights · files · devices · flags · progress · provenance · exceptions": "shared by all"
+    },
 ]
 
 figure, axes = plt.subplots(figsize=(9, 5.6), layout="constrained")

@@ -115,6 +115,7 @@ def test_import(visit, plain, out, tmp_path):
     page = visit(write_review(out))
     assert "“comet”" in import_text(page, f"id,verdict\n{a},star\n{b},comet\n")
     assert "columns id and verdict" in import_text(page, "a,b\n1,2\n")
+    assert "not in ISO 8601" in import_text(page, f"id,verdict,time\n{a},star,01/02/2027 10:00")
     assert not any(column(page, 4))
     rows = f'{a};"x;\n""y""";Very Faint\r\n{b};;star\r\nJ1;;star'
     text = f"\ufeffTitle;;\r\n\r\nID;Note;Verdict\r\n{rows}"
