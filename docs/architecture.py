@@ -13,9 +13,7 @@ LAYERS = [
     {"plotting": "figures from arrays", "catalogues": "VizieR, HASH, matching"},
     {"images": "frames, WCS, regions"},
     {"tables": "every table format"},
-    {
-        "plugins · weights · files · devices · flags · progress · provenance · exceptions": "shared by all"
-    },
+    {"plugins · weights · files · devices · flags · exceptions · …": "shared by all"},
 ]
 
 figure, axes = plt.subplots(figsize=(9, 5.6), layout="constrained")

@@ -129,7 +129,7 @@ def _warn_if_swapped(pair: Pair) -> None:
         warnings.warn(
             f"The bands look swapped: there is extended light in the r frame ({pair.names[1]}) "
             f"that the Hα frame ({pair.names[0]}) lacks. Give the Hα frame first. If you did, "
-            "r may hold a trail or a ghost.",
+            "r may hold a trail, a ghost or a wider halo.",
             NebulaWarning,
             stacklevel=3,
         )

@@ -7,6 +7,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from numpy.testing import assert_allclose, assert_array_equal
 from reproject import reproject_interp
+from scipy.ndimage import gaussian_filter
 
 from astro_nebula import detect
 from astro_nebula.detection.pair import NoOverlapError, load_pair
@@ -185,3 +186,13 @@ def test_headers_show_swapped_bands(frames):
 def test_pixels_show_swapped_bands(frames):
     with pytest.warns(NebulaWarning, match="look swapped"):
         detect(*frames[::-1], backend="segmentation")
+
+
+def test_a_rich_frame_is_aligned_though_its_brightest_stars_are_saturated():
+    rng = np.random.default_rng(0)
+    stars = np.zeros((1200, 1200))
+    stars[tuple(rng.integers(1200, size=(2, 1500)))] = 10 ** rng.uniform(2.5, 6, 1500)
+    stars = gaussian_filter(stars, 1.3)
+    halpha, r = (image + rng.normal(size=stars.shape) for image in (stars, np.roll(stars, 3, 1)))
+    r[r > 3000] = 0  # As some pipelines leave them.
+    assert load_pair(halpha, r).offset == pytest.approx(3, abs=0.1)

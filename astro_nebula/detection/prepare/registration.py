@@ -9,6 +9,7 @@ from scipy import fft, ndimage
 from astro_nebula.detection.prepare.stars import find_stars
 from astro_nebula.detection.stamps import Stack, cut, medians
 
+_MOST_STARS = 60
 _CORE = 5  # Half the side of the patch of a star that is looked for in the other band.
 _REACH = 10  # Pixels that one star is looked for around where it is expected.
 _AGREEMENT = 1.0  # Pixels within which two stars' offsets count as the same.
@@ -39,8 +40,10 @@ def register(
 ) -> Registration:
     """Measure how far, up to `reach` pixels, the stars in `r` lie from those in `halpha`."""
     x, y = find_stars(halpha)
-    covered = np.isfinite(r[y, x])
-    x, y = x[covered][:60], y[covered][:60]
+    covered = np.flatnonzero(np.isfinite(r[y, x]))
+    # On a rich frame the brightest are all saturated, so stars of every rank are taken.
+    chosen = covered[np.linspace(0, len(covered) - 1, min(len(covered), _MOST_STARS)).astype(int)]
+    x, y = x[chosen], y[chosen]
     if len(x) < 3:
         return Registration(len(x))
     dx, dy = _coarse_offset(r, x, y, reach) if reach > _REACH else (0, 0)
