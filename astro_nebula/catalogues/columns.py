@@ -5,7 +5,7 @@ import numpy as np
 from astropy.table import Table
 from numpy.typing import NDArray
 
-from astro_nebula.catalogues.positions import find_angle
+from astro_nebula.catalogues.positions import find_diameter
 from astro_nebula.exceptions import InputError
 from astro_nebula.tables.columns import as_text, find_column, plain_name
 from astro_nebula.tables.line_values import as_numbers
@@ -21,7 +21,7 @@ _NO_DIAMETER = 99999 * u.arcsec  # HASH writes 99999.9.
 
 def diameters(table: Table) -> u.Quantity:
     """Return each row's major diameter, or NaN. Numbers with no unit are arcseconds."""
-    if (found := find_angle(table, "diameter majdiam majdiamarcsec diameterarcsec diam")) is None:
+    if (found := find_diameter(table)) is None:
         return np.full(len(table), np.nan) * u.arcsec
     name, unit = found
     values = as_numbers(table, name).value * (unit or u.arcsec)

@@ -1,4 +1,4 @@
-"""Find a table's sky positions, whatever its columns are called and however they are written."""
+"""Find a table's angles on the sky, whatever they are called and however they are written."""
 
 import re
 
@@ -22,14 +22,21 @@ _AXES = {"icrs": (_RA, _DEC), "galactic": ("glon glondeg l", "glat glatdeg b")}
 _SEXAGESIMAL = (
     r"^([+-]?)\s*(\d+)\s*([hd°: ])\s*(\d+(?:\.\d*)?)\s*(?:[m'′: ]\s*(\d+(?:\.\d*)?)?\s*[s\"″]?)?$"
 )
-# How a heading, as in "Diameter (arcmin)" or "ra_hours", may give an angle's unit.
-_UNITS = {
+# How a heading, as in "Diameter (arcmin)" or "ra_hours", may give a unit. An "ra_arcsec" is an
+# offset, and an "ra_h" has its minutes in another column, so neither is a position.
+_POSITION_UNITS = {
     r"deg(rees?)?|°|dd?:mm?:ss?(\.s+)?|dms": u.deg,
-    r"arcmin(utes?)?|['′]": u.arcmin,
-    r"arcsec(onds?)?|[\"″]": u.arcsec,
-    r"h|hr|hours?|hh?:mm?:ss?(\.s+)?|hms": u.hourangle,
+    r"hours|(?<!_)(h|hr|hour)|hh?:mm?:ss?(\.s+)?|hms": u.hourangle,
     r"rad(ians?)?": u.rad,
 }
+_SIZE_UNITS = {
+    r"deg(rees?)?|°": u.deg,
+    r"arcmin(utes?)?|['′]": u.arcmin,
+    r"arcsec(onds?)?|[\"″]": u.arcsec,
+}
+_DIAMETER = "diameter majdiam majdiamarcsec diameterarcsec diam"
+
+Angle = tuple[str, u.UnitBase | None]  # A column's name, and its unit if it has one.
 
 
 def sky_positions(table: Table) -> SkyCoord:
@@ -62,8 +69,8 @@ def find_positions(table: Table) -> SkyCoord | None:
             return table[name].icrs
     if {"RAh", "RAm", "RAs", "DE-", "DEd", "DEm", "DEs"} <= set(table.colnames):
         table = _join_sexagesimal_fields(table)
-    for frame, (longitudes, latitudes) in _AXES.items():
-        longitude, latitude = find_angle(table, longitudes), find_angle(table, latitudes)
+    for frame, axes in _AXES.items():
+        longitude, latitude = (_find_angle(table, names, _POSITION_UNITS) for names in axes)
         if longitude and latitude:
             lon = _degrees(table, *longitude, limit=360, hours=frame == "icrs")
             lat = _degrees(table, *latitude, limit=90, hours=False)
@@ -76,9 +83,14 @@ def has_position(coords: SkyCoord) -> NDArray[np.bool_]:
     return np.isfinite(coords.ra.deg + coords.dec.deg)
 
 
-def find_angle(table: Table, names: str) -> tuple[str, u.UnitBase | None] | None:
+def find_diameter(table: Table) -> Angle | None:
+    """Return the column of diameters and its unit, or None if there is none."""
+    return _find_angle(table, _DIAMETER, _SIZE_UNITS)
+
+
+def _find_angle(table: Table, names: str, units: dict[str, u.UnitBase]) -> Angle | None:
     """Return the column that has one of `names`, perhaps followed by a unit, and its unit."""
-    headings = {name: _split_heading(name) for name in table.colnames}
+    headings = {name: _split_heading(name, units) for name in table.colnames}
     with_units = (n for w in names.split() for n, (stem, _) in headings.items() if stem == w)
     if (name := find_column(table, names) or next(with_units, None)) is None:
         return None
@@ -88,8 +100,8 @@ def find_angle(table: Table, names: str) -> tuple[str, u.UnitBase | None] | None
     return name, u.hourangle if unit == u.hour else unit
 
 
-def _split_heading(heading: str) -> tuple[str, u.UnitBase | None]:
-    for pattern, unit in _UNITS.items():
+def _split_heading(heading: str, units: dict[str, u.UnitBase]) -> Angle:
+    for pattern, unit in units.items():
         if match := re.search(rf"[\s_/(\[](?:{pattern})[)\]]?$", heading.strip(), re.IGNORECASE):
             return plain_name(match.string[: match.start()]), unit
     return plain_name(heading), None

@@ -14,7 +14,7 @@ from numpy.typing import NDArray
 
 from astro_nebula import catalogues
 from astro_nebula.catalogues.columns import hash_types, verdict_labels
-from astro_nebula.catalogues.positions import find_angle, find_positions, has_position
+from astro_nebula.catalogues.positions import find_diameter, find_positions, has_position
 from astro_nebula.catalogues.sources import as_table, is_remote
 from astro_nebula.detection.pair import Pair
 from astro_nebula.exceptions import InputError, NebulaWarning
@@ -76,31 +76,40 @@ def load_truth(source: Any) -> QTable | list[Any]:
 
 
 def _from_table(table: QTable, pair: Pair) -> Columns:
-    names = "x x_pix x_centroid", "y y_pix y_centroid", "diameter_pix"
-    x_name, y_name, size_name = (find_column(table, spellings) for spellings in names)
-    diameter = find_angle(table, "diameter")
-    in_pixels = x_name and y_name and (size_name or diameter)
-    coords = None if in_pixels and pair.wcs is None else find_positions(table)
+    x_name, y_name = (find_column(table, f"{axis} {axis}_pix {axis}_centroid") for axis in "xy")
+    coords = None if x_name and y_name and pair.wcs is None else find_positions(table)
     if coords is not None:
         _warn_of_unplaced(has_position(coords))
         x, y = _to_pixels(coords, pair)
         size = (catalogues.diameters(table) / pair.pixel_scale).to_value(u.one)
-        if size_name and np.isnan(size).all():
-            size = as_floats(table, size_name)
-        return x, y, size, _stated_kinds(table)
-    if not (x_name and y_name and (sized := (size_name, None) if size_name else diameter)):
-        raise InputError(
-            f"The known objects have no places among their columns ({list_names(table.colnames)}). "
-            "Give ra, dec and diameter, or give x, y and diameter_pix in pixels."
-        )
-    size, unit = as_floats(table, sized[0]), sized[1]
+        if np.isnan(size).all() and find_column(table, "diameter_pix"):
+            size = _sizes_in_pixels(table, pair)
+    elif x_name and y_name:
+        x, y = as_floats(table, x_name), as_floats(table, y_name)
+        _warn_of_unplaced(np.isfinite(x + y))
+        size = _sizes_in_pixels(table, pair)
+    else:
+        raise _lacks("places", table)
+    return x, y, size, _stated_kinds(table)
+
+
+def _sizes_in_pixels(table: QTable, pair: Pair) -> NDArray[np.float64]:
+    """Return the diameters in pixels, which a number without a unit is taken to be."""
+    name = find_column(table, "diameter_pix")
+    if (found := (name, None) if name else find_diameter(table)) is None:
+        raise _lacks("diameters", table)
+    size, unit = as_floats(table, found[0]), found[1]
     if unit not in (None, u.pix):
         _require_wcs(pair)
         size = (size * unit / pair.pixel_scale).to_value(u.one)
-    size[size <= 0] = np.nan
-    x, y = as_floats(table, x_name), as_floats(table, y_name)
-    _warn_of_unplaced(np.isfinite(x + y))
-    return x, y, size, _stated_kinds(table)
+    return np.where(size > 0, size, np.nan)
+
+
+def _lacks(what: str, table: QTable) -> InputError:
+    return InputError(
+        f"The known objects have no {what} among their columns ({list_names(table.colnames)}). "
+        "Give ra, dec and diameter, or give x, y and diameter_pix in pixels."
+    )
 
 
 def _warn_of_unplaced(placed: NDArray[np.bool_]) -> None:

@@ -121,3 +121,9 @@ def test_a_heading_may_give_an_angle_s_unit(columns):
 def test_a_diameter_that_is_no_number_is_not_taken_for_missing():
     with pytest.raises(InputError, match="Row 2 of column MajDiam"):
         diameters(Table({"MajDiam": ["12", "1.5'"]}))
+
+
+@pytest.mark.parametrize("names", ["ra_h ra_m dec_deg dec_arcmin", "ra_arcsec dec_arcsec"])
+def test_offsets_and_parts_of_a_position_are_no_position(names):
+    with pytest.raises(InputError, match="no sky positions"):
+        sky_positions(Table({name: [1.0] for name in names.split()}))
