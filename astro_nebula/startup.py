@@ -2,9 +2,18 @@
 
 import atexit
 import gc
+import os
 
 
-def spare_the_collector() -> None:
+def tune_process() -> None:
+    """Call this before torch is imported."""
+    # torch's threads otherwise spin while they wait for each other, which makes a search tens of
+    # times slower as soon as another program takes one of their cores.
+    os.environ.setdefault("OMP_WAIT_POLICY", "PASSIVE")
+    _spare_the_collector()
+
+
+def _spare_the_collector() -> None:
     """Keep Python from searching torch's million objects for garbage, while importing and at exit.
 
     That takes over a third of a short command's time. Young garbage is collected as usual.

@@ -21,8 +21,8 @@ _WORKER_MEMORY = 3 * 2**30
 _MAX_DEFAULT_WORKERS = 8  # Each holds its own copy of the network on a GPU.
 _WORKER_SETUP = """
 import atexit, os, signal
-from astro_nebula.startup import spare_the_collector
-spare_the_collector()
+from astro_nebula.startup import tune_process
+tune_process()
 signal.signal(signal.SIGINT, signal.SIG_IGN)  # On Ctrl+C the run stops its workers, quietly.
 atexit.register(os._exit, 0)  # Unloading torch takes seconds, and workers write nothing.
 """
