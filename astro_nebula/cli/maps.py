@@ -45,6 +45,7 @@ def command(
     FILES is a FITS file with a map in each extension, or a LINE=FILE for each map, such as
     ha=halpha.fits ha_err=halpha_error.fits.
     """
+    from astro_nebula.classification.results import UNKNOWN
     from astro_nebula.images import check_image_output, write_image
     from astro_nebula.maps import classify_maps, classify_regions
 
@@ -63,8 +64,8 @@ def command(
     written.write(result.write, result.plot, lambda: result.regions)
     if segmentation:
         write_image(result.segmentation.data, result.image.wcs, segmentation, overwrite=overwrite)
-    labels = result.label_names.ravel() if pixels else result["label"]
-    click.echo(f"{'Pixels' if pixels else 'Nebulae'}: {tally(labels)}.")
+    counts = tally(result["label"].data, (UNKNOWN, *result.classes) if pixels else ())
+    click.echo(f"{'Pixels' if pixels else 'Nebulae'}: {counts}.")
 
 
 def _sources(files: tuple[str, ...]) -> dict[str, str] | list[str]:

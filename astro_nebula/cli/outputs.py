@@ -73,7 +73,7 @@ def protect_inputs(
         used.add(resolved)
 
 
-def tally(values: Any) -> str:
-    """Return how often each value of a column occurs, as in ``3 HII, 1 PN``."""
-    counts = Counter(values.tolist()).most_common()
-    return ", ".join(f"{count} {value}" for value, count in counts) or "none"
+def tally(values: Any, names: Sequence[str] = ()) -> str:
+    """Return how often each value occurs, as in ``3 HII, 1 PN``. They may be indices of `names`."""
+    counts = Counter(values.ravel().tolist()).most_common()
+    return ", ".join(f"{n} {names[value] if names else value}" for value, n in counts) or "none"

@@ -34,11 +34,7 @@ def type_without_totals(columns: dict[str, pa.ChunkedArray], separator: str, nam
         retyped = {first: columns[first]}
         type_columns(retyped, separator)
         columns.update(retyped)
-    fate = (
-        "holds the others' sums, and is left out"
-        if is_sum
-        else "is no sum of the others, and is kept"
-    )
+    fate = "is the others' sum, and is left out" if is_sum else "is no plain sum, and is kept"
     warnings.warn(f"The row of totals in {name} {fate}.", NebulaWarning, stacklevel=2)
 
 
