@@ -28,6 +28,7 @@ from astro_nebula.tables import write_table
 
 _DIAMETERS = (10, 20, 40, 80, 160)
 _SPACING = 3  # Diameters between planted nebulae, so that they leave the sky estimate alone.
+_LEAST_PITCH = 192  # Pixels. A detector may judge a crowd otherwise than a lone nebula.
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -164,7 +165,7 @@ def _layouts(
 ) -> Iterator[NDArray[np.int64]]:
     """Yield shuffled (x, y) places on a lattice that is shifted at random each time."""
     margin = min(int(0.6 * size + pair.levels.fwhm[0]), min(pair.shape) // 2 - 1)
-    pitch = int(_SPACING * size + 8 * max(pair.levels.fwhm))
+    pitch = max(int(_SPACING * size + 8 * max(pair.levels.fwhm)), _LEAST_PITCH)
     failures = 0
     while failures < 200:
         y, x = (

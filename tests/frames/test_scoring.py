@@ -7,6 +7,7 @@ from astropy.table import Table
 from hypothesis import given
 from hypothesis import strategies as st
 from numpy.testing import assert_allclose, assert_array_equal
+from scipy.ndimage import label
 from torch import tensor
 from torchvision.ops import box_iou
 
@@ -242,3 +243,17 @@ def test_a_bad_position_is_refused_though_there_are_pixels_too(pair):
     table = Table({"ra": ["soon"], "dec": [-5], "x": [50], "y": [50], "diameter_pix": [30]})
     with pytest.raises(InputError, match="Row 1 has ra"):
         read_truth(table, pair)
+
+
+def test_small_nebulae_are_planted_alone_and_not_in_a_crowd():
+    class Counter:
+        default_threshold, weights_digest, most = 0.5, "", 0
+
+        def find(self, halpha, r, mask, *, threshold):
+            self.most = max(self.most, label(halpha > 30)[1])
+            return []
+
+    halpha, r = np.random.default_rng(0).normal(size=(2, 384, 384))
+    counter = Counter()
+    completeness(halpha, r, backend=counter, diameters=[6], brightness=[1000], repeats=12)
+    assert 1 <= counter.most <= 4

@@ -51,6 +51,23 @@ def test_a_ring_on_the_corner_of_four_windows_is_one_row(diameter, monkeypatch):
     assert_one_ring(detect(*with_ring((1152, 1152), 576, 576, diameter)).table, 576, 576, diameter)
 
 
+@pytest.mark.parametrize(("kind", "radius", "flux"), [("point", 0.1, 600), ("nebula", 7, 2000)])
+def test_a_crowd_of_emitters_is_not_taken_for_defects(kind, radius, flux):
+    """Five by five of them in one training tile's area, as in a nearby galaxy."""
+    rng = np.random.default_rng(0)
+    stars, line = np.zeros((2, 384, 384))
+    stars[tuple(rng.integers(384, size=(2, 60)))] = 10 ** rng.uniform(2, 4, 60)
+    rows, columns = np.indices(line.shape)
+    for y, x in np.reshape(np.mgrid[40:384:76, 40:384:76], (2, -1)).T + rng.integers(
+        -20, 20, (25, 2)
+    ):
+        disc = np.hypot(columns - x, rows - y) < radius
+        line += flux * disc / disc.sum()
+    halpha, r = (gaussian_filter(stars + share * line, 1.3) for share in (1, 0.07))
+    found = detect(*(image + rng.normal(size=line.shape) for image in (halpha, r)))
+    assert 20 <= sum(found["kind"] == kind) <= len(found) <= 25
+
+
 def test_a_cutout_of_32_pixels_works():
     rng = np.random.default_rng(0)
     rows, columns = np.ogrid[:32, :32]

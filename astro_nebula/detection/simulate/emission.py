@@ -19,7 +19,7 @@ from astro_nebula.detection.simulate.canvas import (
 from astro_nebula.detection.simulate.draws import Draws
 from astro_nebula.detection.simulate.morphology import SIDE, bounds, isophote, nebula_shapes
 from astro_nebula.detection.simulate.optics import seeing_area
-from astro_nebula.detection.simulate.recipe import Recipe
+from astro_nebula.detection.simulate.recipe import SWARM_NEBULAE, SWARM_POINTS, Recipe
 
 FAINTEST_SNR = 14  # over the whole isophote; nothing fainter is drawn
 
@@ -58,11 +58,28 @@ def observed_stamps(draw: Draws, diameter: Tensor, fwhm: Tensor) -> tuple[Tensor
     return stamps / mean[..., None, None], inside, zoom
 
 
-def _brightness(draw: Draws, recipe: Recipe, area: Tensor) -> Tensor:
+def _brightness(draw: Draws, recipe: Recipe, area: Tensor, occupancy: Tensor) -> Tensor:
     """Draw surface brightnesses, favouring the faint end, where the work is."""
     low = (FAINTEST_SNR / area.sqrt()).clamp(min=recipe.brightness[0])
     span = (recipe.brightness[1] / low).clamp(min=1)
-    return low * span.pow(draw.uniform(0, 1).pow(1.5)) * draw.chance(recipe.occupancy)
+    return low * span.pow(draw.uniform(0, 1).pow(1.5)) * (draw.uniform(0, 1) < occupancy)
+
+
+def _occupancy(draw: Draws, recipe: Recipe, own: int, swarm: int) -> Tensor:
+    """Return the chance that each slot is used: a field's `own`, and then those of a `swarm`."""
+    chance = torch.full((*draw.shape, own), float(recipe.occupancy), device=draw.device)
+    if not recipe.swarms:
+        return chance
+    return torch.cat([chance, draw.sometimes(recipe.swarms, 0.15, 1, 1).expand(-1, swarm)], 1)
+
+
+def _with_copies(values: Tensor) -> Tensor:
+    """Append the smallest nebulae, in all eight orientations: new shapes are slow to make."""
+    few = values[:, -(SWARM_NEBULAE // 8) :]
+    if values.ndim == 2:
+        return torch.cat([values, *[few] * 8], 1)
+    turned = (side.rot90(turns, (2, 3)) for side in (few, few.mT) for turns in range(4))
+    return torch.cat([values, *turned], 1)
 
 
 def _apart(x: Tensor, y: Tensor, size: Tensor, used: Tensor) -> Tensor:
@@ -77,14 +94,21 @@ def nebulae(
     draw: Draws, recipe: Recipe, fwhm: Tensor, noise: Tensor
 ) -> tuple[Emitters, Tensor, Tensor]:
     """Return the resolved nebulae, their light in Hα, and a mask of their isophotes."""
-    each = draw.each(max(1, recipe.nebulae))  # an FFT of no stamps is an error
+    own = max(1, recipe.nebulae)  # an FFT of no stamps is an error
+    each = draw.each(own)
+    occupancy = _occupancy(draw, recipe, own, SWARM_NEBULAE)
     smallest = (1.8 * fwhm).clamp(min=recipe.diameter[0])
-    diameter = smallest * (recipe.diameter[1] / smallest).clamp(min=1).pow(each.uniform(0, 1))
+    span = (recipe.diameter[1] / smallest).clamp(min=1)
+    span = span.where(~occupancy[:, own:].any(1, True), 5)  # large ones would leave a swarm no room
+    diameter = smallest * span.pow(each.uniform(0, 1))
     diameter = diameter.sort(descending=True)[0]  # large ones choose their place first
     if recipe.fragments:
         giant = draw.sometimes(0.12, 300, 1600)
         diameter[:, 0] = torch.maximum(diameter[:, 0], giant)
     stamps, inside, zoom = observed_stamps(each, diameter, fwhm)
+    if recipe.swarms:
+        stamps, inside, zoom, diameter = map(_with_copies, (stamps, inside, zoom, diameter))
+        each = draw.each(occupancy.shape[1])
 
     margin = 0.6 * (diameter + 2 * fwhm)
     if recipe.fragments:
@@ -94,7 +118,8 @@ def nebulae(
         for size in recipe.shape[::-1]
     )
     boxes = bounds(inside) * zoom[..., None] + torch.stack([x, y, x, y], -1)
-    brightness = noise * _brightness(each, recipe, inside.sum((-2, -1)) * zoom.square())
+    area = inside.sum((-2, -1)) * zoom.square()
+    brightness = noise * _brightness(each, recipe, area, occupancy)
     brightness = (
         brightness * _apart(x, y, diameter + 2 * fwhm, brightness > 0) * (recipe.nebulae > 0)
     )
@@ -111,10 +136,11 @@ def nebulae(
 
 def points(draw: Draws, recipe: Recipe, fwhm: Tensor, noise: Tensor) -> Emitters:
     """Return the unresolved emitters, which the caller adds to the stars."""
-    each = draw.each(recipe.points)
+    occupancy = _occupancy(draw, recipe, recipe.points, SWARM_POINTS)
+    each = draw.each(occupancy.shape[1])
     x, y = recipe.positions(each)
     radius = fwhm.clamp(min=1.5).expand_as(x)  # a Moffat star's 10% isophote is near 2 FWHM across
-    brightness = noise * _brightness(each, recipe, 2 * radius.square())
+    brightness = noise * _brightness(each, recipe, 2 * radius.square(), occupancy)
     # In a binned frame a point cannot be told from a cosmic ray, and is not looked for.
     brightness = brightness * (fwhm > 1.3)
     boxes = torch.stack([x - radius, y - radius, x + radius, y + radius], -1)

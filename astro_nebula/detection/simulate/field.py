@@ -83,7 +83,8 @@ def simulate_field(
     Field
         The frames and the truth.
     """
-    recipe = Recipe(shape, fwhm, crowding, nebulae, points, 1, diameter, brightness, mimics, False)
+    emitters = nebulae, points, 1, diameter, brightness
+    recipe = Recipe(shape, fwhm, crowding, *emitters, mimics, fragments=False, swarms=0)
     scene = simulate_scene(Draws.seeded(seed), recipe, 1)
     used = scene.tiles.kinds[0] != EMPTY
     boxes = scene.tiles.boxes[0, used].double() - 0.5

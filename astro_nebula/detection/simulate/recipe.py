@@ -8,6 +8,7 @@ from astro_nebula.detection.simulate.canvas import Shape
 from astro_nebula.detection.simulate.draws import Draws
 
 TILE = 384  # side of a training tile; mimics are counted per tile of sky
+SWARM_NEBULAE, SWARM_POINTS = 24, 64  # the most that a swarm adds
 
 
 @dataclass(frozen=True)
@@ -36,6 +37,9 @@ class Recipe:
     fragments : bool
         Whether to add what a tile shows of larger things: nebulae that run off its edge or
         dwarf it, gaps between chips, and the borders of a cut-out.
+    swarms : float
+        The chance of a swarm of points and, apart from that, of one of small nebulae, as a nearby
+        galaxy has. Without them, the network takes any crowd of emitters for defects or red stars.
     """
 
     shape: Shape = (TILE, TILE)
@@ -48,6 +52,12 @@ class Recipe:
     brightness: tuple[float, float] = (0.5, 5000.0)
     mimics: bool = True
     fragments: bool = True
+    swarms: float = 0.12
+
+    @property
+    def slots(self) -> int:
+        """The most emitters that a field can hold."""
+        return self.nebulae + self.points + (SWARM_NEBULAE + SWARM_POINTS if self.swarms else 0)
 
     def count(self, per_tile: float) -> int:
         """Return how many things the field holds, at least one, given their number in a tile."""

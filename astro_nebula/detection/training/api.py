@@ -2,7 +2,7 @@
 
 import time
 from collections.abc import Callable
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from pathlib import Path
 from typing import Any
 
@@ -95,7 +95,8 @@ def train_detector(
     checkpoint = output.with_name(f"{output.stem}.checkpoint.safetensors")
     reached = _resume(checkpoint, model, run)
     model.to(where, memory_format=torch.channels_last)  # type: ignore[call-overload]
-    source = _tile_source(Recipe(shape=(model.backbone.tile,) * 2), frames)
+    recipe = Recipe(shape=(model.backbone.tile,) * 2)
+    source = _tile_source(recipe, frames)
 
     saved = time.monotonic()
     bar = progress_bar(None, "Training", "step", shown=progress, total=steps, initial=reached.step)
@@ -118,7 +119,8 @@ def train_detector(
         for name, value in model.state_dict().items()
     }
     model.frozen(where, fastest_dtype(where))
-    draw = Draws.seeded(SCORE_SEED, where)
+    # Nearly all of a swarm is real, which would raise the score of every lone detection too.
+    source, draw = _tile_source(replace(recipe, swarms=0), frames), Draws.seeded(SCORE_SEED, where)
     scores = fit_scores(
         [outcomes(model, source(draw, batch)) for _ in range(reached.step // 20 + 1)]
     )

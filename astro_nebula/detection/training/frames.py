@@ -126,7 +126,7 @@ class LabelledFrames:
 
     def __call__(self, draw: Draws, count: int, recipe: Recipe) -> Tiles:
         """Cut `count` tiles at random, of the shape and number of slots that `recipe` has."""
-        side, slots, tiles = recipe.shape[0], recipe.nebulae + recipe.points, []
+        side, slots, tiles = recipe.shape[0], recipe.slots, []
         for which, across, down, flip in draw.uniform(0, 0.9999, count, 4).tolist():
             patch = self._load(self.training[int(which * len(self.training))])
             left, top = (int(at * (SIDE - side)) for at in (across, down))
