@@ -7,9 +7,9 @@ import os
 
 def tune_process() -> None:
     """Call this before torch is imported."""
-    # torch's threads otherwise spin while they wait for each other, which makes a search tens of
-    # times slower as soon as another program takes one of their cores.
-    os.environ.setdefault("OMP_WAIT_POLICY", "PASSIVE")
+    # torch's threads spin while they wait for each other. A long spin makes a search tens of times
+    # slower when another program takes a core, and none at all triples a small network's training.
+    os.environ.setdefault("GOMP_SPINCOUNT", "3000")
     _spare_the_collector()
 
 

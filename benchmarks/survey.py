@@ -92,6 +92,8 @@ def main():
             settings = {"shape": (4096, 2048), "nebulae": 10, "seed": arguments.seed}
             truth = simulate_survey(frames, pointings=arguments.pairs // 2, **settings)
             truth.write(frames / "truth.ecsv")
+        for path in frames.glob("*.fits"):  # Or only the first run would wait for the disk.
+            path.read_bytes()
         command = ["-m", "astro_nebula", "survey", frames, "-o", out, "--overwrite"]
         command += ["--backend", arguments.backend, *["--workers", 1] * arguments.no_timing]
         seconds = timed([command], scratch, 1)

@@ -94,7 +94,10 @@ def _local_cluster(workers: int) -> Iterator[LocalCluster]:
     threads = max(CPU_COUNT // workers, 1)
     environment = {
         **dict.fromkeys(("OMP_NUM_THREADS", "MKL_NUM_THREADS", "OPENBLAS_NUM_THREADS"), threads),
-        "MALLOC_TRIM_THRESHOLD_": None,  # dask's setting makes every large array a page fault.
+        # glibc then keeps one pair's memory for the next, where a fresh array faults on every page.
+        "MALLOC_TRIM_THRESHOLD_": _WORKER_MEMORY,
+        "MALLOC_MMAP_MAX_": 0,
+        "MALLOC_ARENA_MAX": 1,
     }
     settings = {
         "distributed.nanny.pre-spawn-environ": environment,
