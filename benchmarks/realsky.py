@@ -38,6 +38,7 @@ def main():
     parser.add_argument("--backends", nargs="+", default=["swin", "segmentation"])
     parser.add_argument("--weights")
     parser.add_argument("--dtype")
+    parser.add_argument("--threshold", type=float, help="by default, the backend's")
     args = parser.parse_args()
     source = Path(os.environ["ASTRO_NEBULA_TEST_DATA"], "realsky")
     scorer = runpy.run_path(str(source / "realsky.py"))
@@ -51,7 +52,7 @@ def main():
                 found = nebulae_in(Path(folder), detector)
                 print(
                     f"seed {seed}, {name}:",
-                    scorer["score"](truth, found, detector.default_threshold),
+                    scorer["score"](truth, found, args.threshold or detector.default_threshold),
                 )
 
 
