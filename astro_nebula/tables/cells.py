@@ -58,7 +58,8 @@ def _respelled(cells: pa.ChunkedArray) -> pa.ChunkedArray:
     cells = pc.replace_substring(_without(pc.utf8_lower(cells), BLANKS), "−", "-")
     # Only full-width digits are normalised: a footnote's ² would become a digit too.
     wide = pc.match_substring_regex(cells, "^[！-～ -~]*[０-９][！-～ -~]*$")
-    cells = pc.if_else(wide, pc.utf8_normalize(cells, "NFKC"), cells)
+    if pc.any(wide).as_py():
+        cells = pc.if_else(wide, pc.utf8_normalize(cells, "NFKC"), cells)
     cells = pc.replace_substring_regex(cells, r"^(\d+[.,]\d+)-$", r"-\1")
     cells = pc.replace_substring_regex(cells, "[\xa0\u202f\u2009'’](\\d{3})", r"\1")
     return pc.replace_substring_regex(cells, r"(\.\d+)d([-+]\d+)$", r"\1e\2")
