@@ -1,5 +1,7 @@
 """What a person made of each object, and the CSV file that records it."""
 
+import re
+from functools import partial
 from pathlib import Path
 from time import time
 from typing import Any
@@ -12,7 +14,7 @@ from numpy.typing import NDArray
 from astro_nebula.exceptions import InputError
 from astro_nebula.survey.folder import SurveyFolder
 from astro_nebula.tables import read_table, write_table
-from astro_nebula.tables.columns import as_floats, as_text, find_column, list_names, plain_name
+from astro_nebula.tables.columns import as_floats, as_text, find_column, list_names
 
 FORMAT_VERSION = 1
 CATEGORIES = ("candidate", "spike", "CCD issue", "star", "diffuse", "moving", "very faint")
@@ -32,9 +34,9 @@ def read_verdicts(source: Any) -> pd.DataFrame:
     if version and (as_floats(table, version, strict=False) > FORMAT_VERSION).any():
         raise InputError("The verdicts were written by a newer astro_nebula. Upgrade to read them.")
 
-    spellings = {plain_name(category): category for category in (*CATEGORIES, "")}
+    spellings = {_spelling(category): category for category in (*CATEGORIES, "")}
     ids, written = as_text(table, id_column), as_text(table, verdict_column)
-    verdicts = [spellings.get(plain_name(text)) for text in written]
+    verdicts = [spellings.get(_spelling(text)) for text in written]
     if None in verdicts:
         row = verdicts.index(None)
         raise InputError(
@@ -84,17 +86,21 @@ def verdict_column(verdicts: pd.DataFrame, ids: Any) -> np.ndarray:
     return verdicts["verdict"].reindex(np.asarray(ids, str), fill_value="").to_numpy(str)
 
 
+def _spelling(verdict: str) -> str:
+    """Drop case and word separators, but no other marks: "candidate?" is not "candidate"."""
+    return re.sub(r"[\s_-]", "", verdict).lower()
+
+
 def _read_times(text: NDArray[np.str_], ids: NDArray[np.str_]) -> pd.DatetimeIndex:
     """Return times in ISO 8601 or as a spreadsheet respells them, in UTC if they give no zone."""
     parts = pd.Series(text, dtype=str).str.extract(r"^(\d\d?)([-/.])(\d\d?)\2\d\d")
     first, second = (parts[index].astype(float) for index in (0, 2))
     day_first, month_first = ((first > 12) | (parts[1] == ".")).any(), (second > 12).any()
-    # pandas would put the day first even after a year, so only these rows are told to.
-    times, swapped = (
-        pd.to_datetime(text, format="mixed", dayfirst=swap, utc=True, errors="coerce")
-        for swap in (False, True)
-    )
-    times = times.where(~(first.notna() & day_first), swapped)
+    parse = partial(pd.to_datetime, text, format="mixed", utc=True, errors="coerce")
+    times = parse()
+    if day_first:
+        # pandas would put the day first even after a year, so only these rows are told to.
+        times = times.where(first.isna(), parse(dayfirst=True))
     unclear = first.notna() & (first != second) & (day_first == month_first)
     if (wrong := np.flatnonzero(unclear | (times.isna() & (text != "")))).size:
         row = wrong[0]

@@ -42,6 +42,8 @@ def test_the_newest_verdict_stands(plain, out):
     ("columns", "message"),
     [
         ({"verdict": ["comet"]}, "is 'comet'. Choose from: candidate"),
+        ({"verdict": ["?"]}, r"is '\?'. Choose from"),
+        ({"verdict": ["candidate?"]}, r"is 'candidate\?'. Choose from"),
         ({"class": ["star"]}, "columns id and verdict"),
         ({"verdict": ["star"], "format": [2]}, "newer astro_nebula"),
         ({"verdict": ["star"], "id": ["J000000.0+000000"]}, "this survey's review page"),
