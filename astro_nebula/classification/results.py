@@ -37,7 +37,7 @@ def classes_of(result: QTable) -> tuple[str, ...]:
 def labels_of(probabilities: Floats, classes: tuple[str, ...]) -> np.ndarray:
     """Return the most probable class of each row, or `UNKNOWN` where it is NaN."""
     best = np.where(np.isnan(probabilities[:, 0]), len(classes), probabilities.argmax(1))
-    return np.array([*classes, UNKNOWN])[best]
+    return np.array([*classes, UNKNOWN]).take(best)
 
 
 def with_answers(

@@ -20,6 +20,7 @@ from astro_nebula.spectroscopy.lines import (
     available_lines,
     take_rows,
 )
+from astro_nebula.threads import in_threads
 
 DEFAULT_ERROR = 0.1
 _MAIN_LINES = ("hb", "ha", "oiii5007", "nii6584", "sii_sum", "oi6300")
@@ -33,7 +34,7 @@ USELESS_ERROR = {
     **dict.fromkeys(("ha", "oiii5007", "oii3727"), 15.0),
 }
 _CLEAR_SIGMA = 5
-_CHUNK = 32_768
+_CHUNK = 65_536
 # Ratios are held to this range, far past any real one, so that single precision can square them.
 _SMALLEST, _LARGEST = 1e-15, 1e15
 
@@ -74,14 +75,17 @@ def prepare_spectra(
     nan = np.float32(np.nan)
     spectra = Spectra(allocate(nan), allocate(nan), allocate(np.False_), np.full(size, nan))
     flags = np.zeros(size, np.int32)
-    with np.errstate(invalid="ignore", divide="ignore", over="ignore"):
-        for start in range(0, size, _CHUNK):
-            rows = slice(start, start + _CHUNK)
-            chunk = spectra[rows]
-            given = take_rows(flux, rows), take_rows(error, rows), take_rows(limit, rows)
+
+    def prepare(start: int) -> None:
+        rows = slice(start, start + _CHUNK)
+        chunk = spectra[rows]
+        given = take_rows(flux, rows), take_rows(error, rows), take_rows(limit, rows)
+        with np.errstate(invalid="ignore", divide="ignore", over="ignore"):
             flags[rows] = _fill(chunk, *given, limit_sigma, default_error)
             _join_sii(chunk)
             flags[rows] |= _coverage_flags(chunk)
+
+    in_threads(prepare, range(0, size, _CHUNK))
     return spectra, flags
 
 

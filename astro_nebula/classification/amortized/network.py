@@ -9,7 +9,8 @@ from astro_nebula.classification.protocol import Spectra
 from astro_nebula.spectroscopy.lines import Floats
 
 _PER_LINE = 3
-_CACHED_ROWS = 1024
+_CACHED_ROWS = 4096
+_DEX = np.float32(np.log10(np.e))  # NumPy's log is several times faster than its log10.
 _LEAST_LOGIT = -50  # Leaves an answer if all else is ruled out, and spares slow subnormal numbers.
 
 
@@ -28,8 +29,9 @@ def describe(spectra: Spectra, lines: Sequence[str]) -> Floats:
         if measured.any():
             half = 0.5 * np.maximum(flux, -4 * error)
             level = half + np.sqrt(half * half + error * error)
-            np.copyto(strength, np.clip(np.log10(level), -4, 4), where=measured)
-            np.copyto(fraction, 2 * np.sqrt(error / level) - 1, where=measured)
+            np.clip(np.log(level) * _DEX, -4, 4, out=strength)
+            np.subtract(2 * np.sqrt(error / level), 1, out=fraction)
+            strength[~measured] = fraction[~measured] = 0
             np.subtract(measured, np.float32(2) * spectra.limit[line], out=state)
     np.fmin(np.fmax(spectra.ebv, 0), 5, out=x[0])
     return x.T
@@ -48,12 +50,15 @@ def run_network(tensors: Mapping[str, Floats], x: Floats) -> tuple[Floats, Float
 
     The odds are for equal class shares, each class having its kinds in their broad shares.
     """
-    pieces = [x[start : start + _CACHED_ROWS].T for start in range(0, len(x), _CACHED_ROWS)]
-    with np.errstate(over="ignore"):
-        logits = np.hstack([forward(tensors, piece, _silu) for piece in pieces])
-    logits -= logits[:-1].max(0)
-    odds = np.exp(logits[:-1].clip(_LEAST_LOGIT, 0, out=logits[:-1]), out=logits[:-1])
-    return odds, logits[-1] - np.log(odds.sum(0))
+    out = np.empty((len(tensors[f"{len(tensors) - 2}.bias"]), len(x)), np.float32)
+    for start in range(0, len(x), _CACHED_ROWS):
+        rows = slice(start, start + _CACHED_ROWS)
+        with np.errstate(over="ignore"):
+            logits = forward(tensors, x[rows].T, _silu)
+        logits -= logits[:-1].max(0)
+        odds = np.exp(logits[:-1].clip(_LEAST_LOGIT, 0, out=logits[:-1]), out=out[:-1, rows])
+        out[-1, rows] = logits[-1] - np.log(odds.sum(0))
+    return out[:-1], out[-1]
 
 
 def _silu(x: Floats) -> Floats:

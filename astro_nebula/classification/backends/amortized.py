@@ -1,10 +1,8 @@
 """The ``amortized`` backend."""
 
-from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 
 import numpy as np
-from threadpoolctl import threadpool_limits
 
 from astro_nebula.classes import DIFFUSE_SHARE
 from astro_nebula.classification.amortized.network import describe, run_network
@@ -13,6 +11,7 @@ from astro_nebula.classification.priors import PriorChoice, Priors, fit_priors, 
 from astro_nebula.classification.protocol import Prediction, Spectra
 from astro_nebula.files import PathLike
 from astro_nebula.spectroscopy.lines import Floats, Mask
+from astro_nebula.threads import in_threads
 from astro_nebula.weights import SHIPPED, load_weights
 
 
@@ -71,9 +70,7 @@ class AmortizedClassifier:
             total = np.where(flags == int(ClassifyFlag.MISSING_LINE), np.nan, weighed.sum(0))
             return weighed / total, flags, shares
 
-        # Most of the time is in NumPy's one-threaded functions, which BLAS's threads would starve.
-        with threadpool_limits(1, "blas"), ThreadPoolExecutor(2) as pool:
-            parts = list(pool.map(weigh, spectra.chunks()))
+        parts = in_threads(weigh, list(spectra.chunks()))
         probabilities, flags, shares = map(np.hstack, zip(*parts, strict=True))
         return Prediction(probabilities.T, flags, priors.settings(), shares.T)
 
