@@ -10,14 +10,8 @@ def tune_process() -> None:
     # torch's threads spin while they wait for each other. A long spin makes a search tens of times
     # slower when another program takes a core, and none at all triples a small network's training.
     os.environ.setdefault("GOMP_SPINCOUNT", "3000")
-    _spare_the_collector()
-
-
-def _spare_the_collector() -> None:
-    """Keep Python from searching torch's million objects for garbage, while importing and at exit.
-
-    That takes over a third of a short command's time. Young garbage is collected as usual.
-    """
+    # Searching torch's million objects for garbage, while importing and at exit, takes over a third
+    # of a short command's time. Young garbage is collected as usual.
     young, middle, _ = gc.get_threshold()
     gc.set_threshold(young, middle, 1000)
     atexit.register(gc.freeze)

@@ -1,6 +1,7 @@
 """The ``astro-nebula`` command: a thin layer over the library, with one module a command.
 
-Command modules import the library inside their functions, so that ``--help`` stays quick.
+The library's packages load each name on first use, and what is private is imported inside the
+commands, so that ``--help`` stays quick.
 """
 
 import codecs

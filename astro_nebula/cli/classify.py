@@ -7,9 +7,10 @@ from typing import Any
 
 import click
 
+import astro_nebula as library
 from astro_nebula.cli import options
 from astro_nebula.cli.options import given, pairs
-from astro_nebula.cli.outputs import Outputs, protect_inputs, tally
+from astro_nebula.cli.outputs import Outputs, tally
 from astro_nebula.cli.spectra_options import (
     classifier_options,
     column_option,
@@ -21,9 +22,7 @@ from astro_nebula.cli.summary import doubts
 
 @click.command("classify")
 @click.argument("files", type=options.FILE, nargs=-1, required=True)
-@options.outputs(
-    "A table (.ecsv, .fits, ...) or BPT diagrams (.png, .pdf). May be repeated.", required=True
-)
+@options.outputs("A table (.ecsv, .fits, ...) or BPT diagrams (.png, .pdf)", required=True)
 @classifier_options
 @column_option
 @click.option("--limit-sigma", type=float, help="The σ of upper limits.  [default: 3]")
@@ -52,10 +51,7 @@ def command(
     **settings: Any,
 ) -> None:
     """Label as HII, PN or SNR the rows of one table of line fluxes, or FILES of spectra."""
-    import astro_nebula as library
-
-    protect_inputs(outputs, [join], overwrite)
-    written = Outputs.checked(outputs, overwrite)
+    written = Outputs.checked(outputs, [join], overwrite)
     more = {name.replace("-", "_"): _literal(text) for name, text in extra}
     if taken := more.keys() & {*settings, "catalogue"}:
         raise click.UsageError(f"--option cannot set {', '.join(taken)}. See --help for the way.")
@@ -65,17 +61,14 @@ def command(
         source = library.measure_lines(list(files), redshift=redshift)
     result = library.classify(source, **settings)
     table = library.join_labels(join, result) if join else result
-    written.write(partial(library.write_table, table), partial(_plot, result, settings["columns"]))
+    written.write(
+        partial(library.write_table, table),
+        lambda: library.plot_classes(result, columns=settings["columns"]),
+    )
 
     click.echo(f"{', '.join(map(str, outputs))}: {tally(result['label'])}")
     for line in doubts(result):
         click.echo(line)
-
-
-def _plot(result: Any, columns: dict[str, Any]) -> Any:
-    from astro_nebula.classification.pictures import plot_classes
-
-    return plot_classes(result, columns=columns)
 
 
 def _literal(text: str) -> Any:

@@ -5,10 +5,11 @@ from typing import Any
 
 import click
 
+import astro_nebula as library
 from astro_nebula.cli import options
 from astro_nebula.cli.frame_options import photometry_options, search_options
 from astro_nebula.cli.options import given
-from astro_nebula.cli.outputs import Outputs, protect_inputs
+from astro_nebula.cli.outputs import Outputs
 
 
 def _numbers(_context: click.Context, _option: click.Parameter, text: str | None) -> Any:
@@ -21,9 +22,7 @@ def _numbers(_context: click.Context, _option: click.Parameter, text: str | None
 @click.command("completeness")
 @click.argument("halpha")
 @click.argument("r", nargs=-1)
-@options.outputs(
-    "A table (.ecsv, .fits, ...) or a plot (.png, .pdf). May be repeated.",
-)
+@options.outputs("A table (.ecsv, .fits, ...) or a plot (.png, .pdf)")
 @click.option(
     "--diameters", callback=_numbers, metavar="LIST", help="In pixels.  [default: 10,20,40,80,160]"
 )
@@ -42,11 +41,8 @@ def command(
     halpha: str, r: tuple[str, ...], outputs: tuple[Path, ...], overwrite: bool, **settings: Any
 ) -> None:
     """Plant nebulae in your frames, and count how many a search recovers."""
-    from astro_nebula.detection.recovery import completeness
-
-    protect_inputs(outputs, [halpha, *r], overwrite)
-    files = Outputs.checked(outputs, overwrite)
-    result = completeness(halpha, list(r), progress=True, **given(settings))
+    files = Outputs.checked(outputs, [halpha, *r], overwrite)
+    result = library.completeness(halpha, list(r), progress=True, **given(settings))
     files.write(result.write, result.plot)
 
     sizes = result.table.group_by("diameter_pix").groups

@@ -5,6 +5,7 @@ from typing import Any
 
 import click
 
+import astro_nebula as library
 from astro_nebula.cli import options
 from astro_nebula.cli.outputs import protect_inputs, tally
 
@@ -17,12 +18,10 @@ from astro_nebula.cli.outputs import protect_inputs, tally
 @options.overwrite
 def command(table: Path, match: str, output: Path, overwrite: bool, **settings: Any) -> None:
     """Say which objects in TABLE are already known."""
-    from astro_nebula.catalogues import crossmatch
-    from astro_nebula.tables import write_table
     from astro_nebula.tables.writing import check_table_output
 
     protect_inputs([output], [match], overwrite)
     check_table_output(output, overwrite=overwrite)
-    result = crossmatch(table, match, **options.given(settings))
-    write_table(result, output, overwrite=overwrite)
+    result = library.crossmatch(table, match, **options.given(settings))
+    library.write_table(result, output, overwrite=overwrite)
     click.echo(f"Wrote {output}: {tally(result['match_status'])}.")

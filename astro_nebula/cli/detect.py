@@ -5,19 +5,18 @@ from typing import Any
 
 import click
 
+import astro_nebula as library
+from astro_nebula import images
 from astro_nebula.cli import options
 from astro_nebula.cli.frame_options import photometry_options, search_options
 from astro_nebula.cli.options import given
-from astro_nebula.cli.outputs import Outputs, protect_inputs
+from astro_nebula.cli.outputs import Outputs
 
 
 @click.command("detect")
 @click.argument("halpha")
 @click.argument("r", nargs=-1)
-@options.outputs(
-    "A table (.ecsv, .fits, ...), regions (.reg, .crtf) or a picture (.png, .pdf). "
-    "May be repeated.  [default: print the table]",
-)
+@options.outputs("A table (.ecsv, .fits, ...), regions (.reg, .crtf) or a picture (.png, .pdf)")
 @search_options
 @photometry_options
 @click.option(
@@ -27,7 +26,7 @@ from astro_nebula.cli.outputs import Outputs, protect_inputs
     show_default=True,
     help="What to write to region files.",
 )
-@click.option("--segmentation", type=options.FILE, help="Also write a FITS image of the ids.")
+@options.segmentation
 @options.match()
 @options.overwrite
 def command(
@@ -44,22 +43,18 @@ def command(
     """Find nebulae in an Hα frame, or that of another --line, and its continuum frame R.
 
     Name an extension as in 'run.fits[2]', and a picture's plane as in 'm27.jpg[red]'. Give several
-    R if each covers part of HALPHA. With none, only resolved nebulae are found.
+    R if each covers part of HALPHA. With none, only resolved nebulae are found. With no -o,
+    the table is printed.
     """
-    from astro_nebula.images import write_image
-    from astro_nebula.images.writing import check_image_output
-
-    protect_inputs([*outputs, segmentation], [halpha, *r, match], overwrite)
-    files = Outputs.checked(outputs, overwrite, regions=True)
-    if segmentation:
-        check_image_output(segmentation, overwrite=overwrite)
-
-    found = _search(halpha, list(r), match, radius, given(settings))
+    files = Outputs.checked(outputs, [halpha, *r, match], overwrite, regions=True, ids=segmentation)
+    found = library.detect(halpha, list(r), **given(settings))
+    if match is not None:
+        found = found.with_table(library.crossmatch(found, match, **given({"radius": radius})))
     shapes = {"ellipse": "regions", "outline": "outlines", "box": "boxes"}[shape]
     files.write(found.write, found.plot, lambda: getattr(found, shapes))
     if segmentation:
         labels = found.segmentation_image().data
-        write_image(labels, found.pair.wcs, segmentation, overwrite=overwrite)
+        images.write_image(labels, found.pair.wcs, segmentation, overwrite=overwrite)
 
     if not outputs:
         click.echo(_listing(found.table))
@@ -85,16 +80,3 @@ def _listing(table: Any) -> str:
     for name in table.colnames:
         table[name].info.format = formats[name]
     return "\n".join(table.pformat(max_lines=-1, max_width=-1))
-
-
-def _search(
-    halpha: str, r: list[str], match: str | None, radius: str | None, settings: dict[str, Any]
-) -> Any:
-    from astro_nebula.detection.api import detect
-
-    found = detect(halpha, r, **settings)
-    if match is None:
-        return found
-    from astro_nebula.catalogues import crossmatch
-
-    return found.with_table(crossmatch(found, match, **given({"radius": radius})))

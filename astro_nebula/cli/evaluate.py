@@ -6,10 +6,12 @@ from typing import Any
 
 import click
 
+import astro_nebula as library
 from astro_nebula.cli import options
 from astro_nebula.cli.frame_options import in_pairs, search_options
 from astro_nebula.cli.options import given
 from astro_nebula.cli.outputs import protect_inputs
+from astro_nebula.figures import save_figure
 
 _OUTPUTS = "detections.ecsv truth.ecsv precision_recall.png misses.png false_detections.png"
 
@@ -43,17 +45,15 @@ def command(
     paths = [output / name for name in _OUTPUTS.split()] if output else []
     protect_inputs(paths, chain(*frames, truths), overwrite)
 
-    from astro_nebula.detection.evaluation import evaluate_search
-    from astro_nebula.figures import save_figure
     from astro_nebula.progress import progress_bar
-    from astro_nebula.tables import write_table
 
     bar = progress_bar(frames, "Searching", "pair", shown=True, leave=False)
-    result = evaluate_search(bar, list(truths) if truths[1:] else truths[0], **given(settings))
+    known = list(truths) if truths[1:] else truths[0]
+    result = library.evaluate_search(bar, known, **given(settings))
     click.echo(result)
     if output:
         for table, path in zip((result.detections, result.truth), paths[:2], strict=True):
-            write_table(table, path, overwrite=overwrite)
+            library.write_table(table, path, overwrite=overwrite)
         plots = result.plot, result.plot_misses, result.plot_false_detections
         for plot, path in zip(plots, paths[2:], strict=True):
             save_figure(plot(), path, overwrite=overwrite)

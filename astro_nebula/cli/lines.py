@@ -8,15 +8,13 @@ import click
 
 from astro_nebula.cli import options
 from astro_nebula.cli.options import given
-from astro_nebula.cli.outputs import Outputs, protect_inputs
+from astro_nebula.cli.outputs import Outputs
 from astro_nebula.cli.spectra_options import redshift_option
 
 
 @click.command("lines")
 @click.argument("files", nargs=-1, required=True)
-@options.outputs(
-    "A table, a cube's maps (.fits) or a picture (.png, .pdf). May be repeated.", required=True
-)
+@options.outputs("A table, a cube's maps (.fits) or a picture (.png, .pdf)", required=True)
 @redshift_option
 @click.option("--medium", type=click.Choice(["air", "vacuum"]), help="[default: as the file says]")
 @click.option("--resolution", help="The resolving power, or a FWHM such as '2.5 AA'.")
@@ -31,8 +29,7 @@ def command(
     from astro_nebula.spectroscopy import LineFlag, MeasuredMaps, measure_lines, plot_lines
     from astro_nebula.tables import read_table, write_table
 
-    protect_inputs(outputs, files, overwrite)
-    written, settings = Outputs.checked(outputs, overwrite), given(settings)
+    written, settings = Outputs.checked(outputs, files, overwrite), given(settings)
     result = measure_lines(list(files), **settings)
     table = read_table(result)
 

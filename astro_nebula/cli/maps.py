@@ -5,22 +5,21 @@ from typing import Any
 
 import click
 
+import astro_nebula as library
+from astro_nebula import images
+from astro_nebula.classes import UNKNOWN
 from astro_nebula.cli import options
 from astro_nebula.cli.options import given
-from astro_nebula.cli.outputs import Outputs, protect_inputs, tally
+from astro_nebula.cli.outputs import Outputs, tally
 from astro_nebula.cli.spectra_options import classifier_options, redshift_option
 from astro_nebula.cli.summary import doubts
 
 
 @click.command("maps")
 @click.argument("files", nargs=-1, required=True)
-@options.outputs(
-    "A table (.ecsv, .fits, ...), regions (.reg, .crtf) or a picture (.png, .pdf). "
-    "May be repeated.",
-    required=True,
-)
+@options.outputs("A table (.ecsv, ...), regions (.reg, .crtf) or a picture (.png)", required=True)
 @click.option("--pixels", is_flag=True, help="Classify each pixel, and write maps (.fits).")
-@click.option("--segmentation", type=options.FILE, help="Also write a FITS image of the ids.")
+@options.segmentation
 @click.option(
     "--map",
     "names",
@@ -48,26 +47,20 @@ def command(
     FILES is a cube, a FITS file with a map in each extension, files whose names say their lines, or
     a LINE=FILE for each map, such as ha=halpha.fits ha_err=halpha_error.fits.
     """
-    from astro_nebula.classes import UNKNOWN
-    from astro_nebula.images import write_image
-    from astro_nebula.images.writing import check_image_output
-    from astro_nebula.maps import classify_maps, classify_regions
-
     if pixels and (segmentation or settings["places"] or settings["redshift"]):
         raise click.UsageError("--segmentation, --places and --redshift do not go with --pixels.")
     sources = _sources(files)
     inputs = list(sources.values() if isinstance(sources, dict) else sources)
-    protect_inputs([*outputs, segmentation], [*inputs, settings["places"]], overwrite)
-    check = check_image_output if pixels else None
-    written = Outputs.checked(outputs, overwrite, regions=not pixels, check_table=check)
-    if segmentation:
-        check_image_output(segmentation, overwrite=overwrite)
+    kinds: Any = {"regions": not pixels, "maps": pixels, "ids": segmentation}
+    written = Outputs.checked(outputs, [*inputs, settings["places"]], overwrite, **kinds)
 
     settings["min_snr" if pixels else "threshold"] = settings.pop("threshold")
-    result: Any = (classify_maps if pixels else classify_regions)(sources, **given(settings))
+    classify: Any = library.classify_maps if pixels else library.classify_regions
+    result = classify(sources, **given(settings))
     written.write(result.write, result.plot, lambda: result.regions)
     if segmentation:
-        write_image(result.segmentation.data, result.image.wcs, segmentation, overwrite=overwrite)
+        ids = result.segmentation.data
+        images.write_image(ids, result.image.wcs, segmentation, overwrite=overwrite)
     counts = tally(result["label"].data, (UNKNOWN, *result.classes) if pixels else ())
     click.echo(f"{'Pixels' if pixels else 'Nebulae'}: {counts}.")
     if not pixels:

@@ -19,11 +19,13 @@ seed = click.option(
     help="Seed of the random numbers.",
 )
 device = click.option("--device", help="cpu or cuda.  [default: a GPU if there is one]")
+segmentation = click.option("--segmentation", type=FILE, help="Also write a FITS image of the ids.")
 weights = click.option("--weights", type=FILE, help="Your own weights, in place of the shipped.")
 
 
-def outputs(help: str, *, required: bool = False) -> Decorator:
-    """Return an ``-o`` that may be repeated, once for each kind of file."""
+def outputs(kinds: str, *, required: bool = False) -> Decorator:
+    """Return an ``-o`` that may be repeated, once for each of the `kinds` of file."""
+    help = f"{kinds}. May be repeated."
     return click.option(
         "-o", "--output", "outputs", type=FILE, multiple=True, required=required, help=help
     )

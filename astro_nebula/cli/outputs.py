@@ -8,6 +8,8 @@ from typing import Any
 
 import click
 
+from astro_nebula import images
+from astro_nebula.figures import PICTURE_SUFFIXES, save_figure
 from astro_nebula.files import PathLike, check_output, split_extension
 
 
@@ -24,21 +26,28 @@ class Outputs:
     def checked(
         cls,
         paths: Sequence[Path],
+        inputs: Iterable[PathLike | None],
         overwrite: bool,
         *,
         regions: bool = False,
-        check_table: Callable[..., Path] | None = None,
+        maps: bool = False,
+        ids: Path | None = None,
     ) -> "Outputs":
-        """Tell each path's kind from its ending. Region files are allowed if `regions`."""
-        from astro_nebula.figures import PICTURE_SUFFIXES
+        """Tell each path's kind from its ending, and protect the `inputs`.
+
+        Region files are allowed if `regions`, and FITS `maps` may take the place of tables. `ids`
+        is a further image, which the command writes itself.
+        """
         from astro_nebula.images.region_files import REGION_SUFFIXES
+        from astro_nebula.images.writing import check_image_output
         from astro_nebula.tables.writing import check_table_output
 
+        protect_inputs([*paths, ids], inputs, overwrite)
         shapes = [path for path in paths if regions and path.suffix.lower() in REGION_SUFFIXES]
         pictures = [path for path in paths if path.suffix.lower() in PICTURE_SUFFIXES]
         tables = [path for path in paths if path not in (*shapes, *pictures)]
-        for path in paths:
-            check = (check_table or check_table_output) if path in tables else check_output
+        for path in filter(None, [*tables, ids]):
+            check = check_image_output if maps or path is ids else check_table_output
             check(path, overwrite=overwrite)
         return cls(tables, shapes, pictures, overwrite)
 
@@ -49,12 +58,9 @@ class Outputs:
         regions: Callable[[], Iterable[Any]] = tuple,
     ) -> None:
         """Write every file. `table` writes one, and the others return what is to be written."""
-        from astro_nebula.figures import save_figure
-        from astro_nebula.images import write_regions
-
         # CRTF goes first: it can be refused, and then nothing has been written.
         for path in sorted(self.regions, key=lambda path: path.suffix.lower() != ".crtf"):
-            write_regions(regions(), path, overwrite=self.overwrite)
+            images.write_regions(regions(), path, overwrite=self.overwrite)
         for path in self.tables:
             table(path, overwrite=self.overwrite)
         for path in self.pictures:

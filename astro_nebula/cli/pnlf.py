@@ -8,12 +8,12 @@ import click
 
 from astro_nebula.cli import options
 from astro_nebula.cli.options import given
-from astro_nebula.cli.outputs import Outputs, protect_inputs
+from astro_nebula.cli.outputs import Outputs
 
 
 @click.command("pnlf")
 @click.argument("file")
-@options.outputs("A table (.ecsv, .fits, ...) or a picture (.png, .pdf). May be repeated.")
+@options.outputs("A table (.ecsv, .fits, ...) or a picture (.png, .pdf)")
 @click.option("--limit", type=float, help="The m5007 down to which the sample is complete.")
 @click.option("--ebv", type=float, help="The foreground E(B-V).  [default: 0]")
 @click.option("--m-star", type=float, help="The cutoff's absolute magnitude.  [default: -4.53]")
@@ -24,8 +24,7 @@ def command(file: str, outputs: tuple[Path, ...], overwrite: bool, **settings: A
     from astro_nebula import classify_regions, fit_pnlf
     from astro_nebula.spectroscopy.fitting.recognise import holds_spectra
 
-    protect_inputs(outputs, [file], overwrite)
-    written = Outputs.checked(outputs, overwrite)
+    written = Outputs.checked(outputs, [file], overwrite)
     nebulae = classify_regions(file) if holds_spectra(file) else file
     with warnings.catch_warnings():
         warnings.filterwarnings("ignore", "The brightest object")  # The result says so itself.

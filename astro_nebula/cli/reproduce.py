@@ -7,7 +7,7 @@ import click
 
 from astro_nebula.cli import options
 from astro_nebula.cli.options import pairs
-from astro_nebula.cli.spectra_options import by_class, column_option
+from astro_nebula.cli.spectra_options import column_option, grid_option
 
 
 @click.group("reproduce")
@@ -32,14 +32,7 @@ def command() -> None:
 @column_option
 @click.option("--labels", help="The column of known classes.  [default: true_label or label]")
 @click.option("--cuts", is_flag=True, help="Apply the paper's sample cuts.")
-@click.option(
-    "--grid",
-    "grids",
-    multiple=True,
-    metavar="CLASS=FILE",
-    callback=by_class,
-    help="A class's models, such as a 3MdB export, in place of the packaged. May be repeated.",
-)
+@grid_option
 @click.option(
     "--specialised",
     multiple=True,

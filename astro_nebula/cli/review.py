@@ -4,6 +4,7 @@ from pathlib import Path
 
 import click
 
+from astro_nebula import review
 from astro_nebula.cli import options
 
 _DISPUTES_LISTED = 10
@@ -38,18 +39,16 @@ def command(
     overwrite: bool,
 ) -> None:
     """Write a page for vetting the survey in OUT by eye."""
-    from astro_nebula.review import merge_verdicts, write_review, write_targets
-
     for path in verdicts:
-        catalogue = merge_verdicts(survey, path, reviewer=reviewer)
+        catalogue = review.merge_verdicts(survey, path, reviewer=reviewer)
         judged = (catalogue["verdict"] != "").sum()
         click.echo(f"Merged {path}: {judged} of {len(catalogue)} objects have a verdict.")
     if verdicts and len(disputed := catalogue[catalogue["verdict"] == "disputed"]):
         click.echo(f"Reviewers disagree on {len(disputed)}, marked 'disputed' in the catalogue:")
         for name, reviews in disputed[:_DISPUTES_LISTED].iterrows("id", "reviews"):
             click.echo(f"  {name}  {reviews}")
-    click.echo(f"Open {write_review(survey, min_score=min_score)} in a browser.")
+    click.echo(f"Open {review.write_review(survey, min_score=min_score)} in a browser.")
     if targets:
-        listed = write_targets(survey, targets, overwrite=overwrite)
+        listed = review.write_targets(survey, targets, overwrite=overwrite)
         charts = targets.parent / Path(listed["chart"][0]).parent
         click.echo(f"Wrote {len(listed)} targets to {targets}, and their charts to {charts}.")

@@ -7,6 +7,7 @@ from typing import Any
 
 import click
 
+from astro_nebula import survey
 from astro_nebula.cli import options
 from astro_nebula.cli.frame_options import photometry_options, search_options
 from astro_nebula.cli.outputs import tally
@@ -36,12 +37,10 @@ def command(
     **settings: Any,
 ) -> None:
     """Search all the frames in DIR, and make one catalogue. Run it again to resume."""
-    from astro_nebula.survey.api import plan_survey, run_survey
-
     if dry_run:
-        _print_plan(plan_survey(frames, output, **settings))
+        _print_plan(survey.plan_survey(frames, output, **settings))
         return
-    catalogue = run_survey(frames, output, match=match, radius=radius, **settings)
+    catalogue = survey.run_survey(frames, output, match=match, radius=radius, **settings)
     click.echo(f"Wrote {output / 'catalogue.ecsv'}. Objects: {tally(catalogue['match_status'])}.")
     click.echo(f"To vet them: astro-nebula review {output}")
 

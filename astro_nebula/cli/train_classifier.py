@@ -5,6 +5,7 @@ from typing import Any
 
 import click
 
+import astro_nebula as library
 from astro_nebula.cli import options
 from astro_nebula.cli.options import given
 from astro_nebula.cli.spectra_options import grid_option, shares
@@ -23,7 +24,5 @@ from astro_nebula.cli.spectra_options import grid_option, shares
 @options.overwrite
 def command(output: Path, **settings: Any) -> None:
     """Train a classifier on the packaged model grids, or on your own."""
-    from astro_nebula.classification.training import train_classifier
-
-    train_classifier(output, **given(settings))
+    library.train_classifier(output, **given(settings))
     click.echo(f"Wrote {output}. Use it with: --backend {settings['backend']} --weights {output}")

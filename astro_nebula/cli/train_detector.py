@@ -7,6 +7,7 @@ from typing import Any
 
 import click
 
+from astro_nebula import catalogues, detection, review
 from astro_nebula.cli import options
 from astro_nebula.cli.frame_options import in_pairs
 from astro_nebula.cli.outputs import protect_inputs
@@ -58,19 +59,14 @@ def command(
             "Give frames with --labels (once, or once a pair), or --fetch with one --labels table."
         )
     protect_inputs([output], chain(*frames, labels), settings["overwrite"])
-
-    from astro_nebula.detection.training.api import train_detector
-
     if not (labels or survey):
-        click.echo(f"Wrote {train_detector(output, **settings)}, trained on simulations.")
+        click.echo(f"Wrote {detection.train_detector(output, **settings)}, trained on simulations.")
         return
 
-    from astro_nebula.detection.training.frames import LabelledFrames
-
     examples = _examples(frames, labels, fetch, survey)
-    labelled = LabelledFrames(examples, held_out=held_out, seed=settings["seed"])
+    labelled = detection.LabelledFrames(examples, held_out=held_out, seed=settings["seed"])
     click.echo(labelled)
-    click.echo(f"Wrote {train_detector(output, frames=labelled, **settings)}.")
+    click.echo(f"Wrote {detection.train_detector(output, frames=labelled, **settings)}.")
     if labelled.can_validate:
         for name, weights in (("shipped", None), ("new", output)):
             click.echo(
@@ -81,16 +77,14 @@ def command(
 def _examples(
     frames: list[tuple[str, str]], labels: tuple[str, ...], fetch: Path | None, survey: Path | None
 ) -> Iterator[tuple[Any, Any, Any]]:
-    from astro_nebula.catalogues import fetch_cutouts
     from astro_nebula.detection.truth import load_truth
-    from astro_nebula.review import reviewed_frames
 
     known = [load_truth(source) for source in labels]
     for index, (halpha, r) in enumerate(frames):
         yield halpha, r, known[index % len(known)]
     if fetch:
-        for row in fetch_cutouts(labels[0], fetch):
+        for row in catalogues.fetch_cutouts(labels[0], fetch):
             yield row["halpha"], row["r"], known[0]
     if survey:
-        for frame in reviewed_frames(survey):
+        for frame in review.reviewed_frames(survey):
             yield frame.halpha, frame.r, frame.objects

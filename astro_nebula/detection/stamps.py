@@ -6,6 +6,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
+from astro_nebula.robust import median
+
 Stack = NDArray[np.float32]
 
 
@@ -41,14 +43,8 @@ def bin_for_display(images: NDArray[np.float32], size: int) -> NDArray[np.float3
 
 
 def medians(stamps: NDArray[np.float32]) -> NDArray[np.float32]:
-    """Return each stamp's median, ignoring NaNs, with the shape (stamps, 1, 1).
-
-    It is many times faster than `numpy.nanmedian`, and gives NaN quietly for an empty stamp.
-    """
-    ordered = np.sort(stamps.reshape(len(stamps), stamps.shape[1] * stamps.shape[2]))
-    count = np.isfinite(ordered).sum(1)
-    rows = np.arange(len(stamps))
-    return ((ordered[rows, (count - 1) // 2] + ordered[rows, count // 2]) / 2)[:, None, None]
+    """Return each stamp's median, ignoring NaNs, with the shape (stamps, 1, 1)."""
+    return median(stamps.reshape(len(stamps), stamps.shape[1] * stamps.shape[2]))[:, None, None]
 
 
 def spreads(stamps: NDArray[np.float32]) -> NDArray[np.float32]:
