@@ -7,10 +7,9 @@ from typing import Any, Self
 from astropy import units as u
 
 from astro_nebula.exceptions import InputError
-from astro_nebula.spectroscopy.lines import WAVELENGTHS
+from astro_nebula.spectroscopy.lines import WAVELENGTHS, ion_of
 from astro_nebula.spectroscopy.names import parse_line_name
 
-_LABELS = {"ha": "Hα", "hb": "Hβ", "oiii5007": "[O III]", "sii_sum": "[S II]", "heii4686": "He II"}
 _BARE_IONS = {"oiii": "oiii5007", "o3": "oiii5007", "sii": "sii_sum", "nii": "nii6584"}
 _REDSHIFTS = -0.003, 0.01  # A wavelength between these, of Hα or [O III], means that line.
 
@@ -53,5 +52,5 @@ class Line:
     @property
     def labels(self) -> tuple[str, str]:
         """What to call the frame with the line, and the one without."""
-        label = _LABELS.get(self.name, f"{self.angstroms:.0f} Å")
+        label = ion_of(self.name) if self.name else f"{self.angstroms:.0f} Å"
         return label, "r" if self.name == "ha" else "off-band"

@@ -12,6 +12,7 @@ from astropy.table import QTable
 from astro_nebula.classes import class_named
 from astro_nebula.classification.lines import DIFFUSE_GAS, PAPER_LINES
 from astro_nebula.classification.simulate import simulate_catalogue
+from astro_nebula.distances.function import CUTOFF, LEAST_ERROR, log_density
 from astro_nebula.files import PathLike
 from astro_nebula.images.wcs import tangent_wcs
 from astro_nebula.images.writing import write_hdus
@@ -25,6 +26,7 @@ from astro_nebula.spectroscopy.lines import STAND_INS
 _WAVELENGTH = 4800 + 1.25 * np.arange(1620)
 _UNIT = u.Unit("1e-20 erg / (s cm2)")
 _NOISE, _SEEING, _VELOCITY = 15, 3.5, 650  # in _UNIT per Å, in pixels, and in km/s
+_FAINTEST = 28.0  # m5007 of the PNe, about as faint as can be found
 _PITCH = 14  # pixels between nebulae
 
 
@@ -63,9 +65,10 @@ def simulate_cube(size: int = 140, *, distance: Any = "8 Mpc", seed: int = 0) ->
     rng, side = np.random.default_rng(seed), np.arange(_PITCH / 2, size - 4, _PITCH)
     x, y = np.reshape(np.meshgrid(side, side), (2, -1)) + rng.uniform(-2, 2, (2, len(side) ** 2))
     truth = simulate_catalogue(len(x), (0.4, 0.45, 0.15), 1e6, rng)["true_label", *PAPER_LINES]
-    is_pn, depth = truth["true_label"] == "PN", np.linspace(0, 2, 400)
-    law = np.exp(0.307 * depth) * (1 - np.exp(-3 * depth))
-    m5007 = Distance(distance).distmod.value - 4.53 + rng.choice(depth, len(x), p=law / law.sum())
+    is_pn, cutoff = truth["true_label"] == "PN", Distance(distance).distmod.value + CUTOFF
+    depth = np.linspace(0, max(_FAINTEST - cutoff, 1), 400)
+    law = np.exp(log_density(depth, LEAST_ERROR))
+    m5007 = cutoff + rng.choice(depth, len(x), p=law / law.sum())
     oiii = np.maximum(truth["oiii5007"], truth["hb"])
     hbeta = (m5007 * M5007).to_value(_UNIT) * truth["hb"] / oiii
     scale = np.where(is_pn, hbeta, 10 ** rng.uniform(3.8, 4.8, len(x))) / truth["hb"]

@@ -8,7 +8,7 @@ from matplotlib.figure import Figure
 
 
 def plot_fit(panels: Sequence[Mapping[str, Any]], unit: Any, title: str) -> Figure:
-    """Draw panels, each from its ``wavelength``, ``flux``, ``error``, ``model`` and ``lines``."""
+    """Draw panels, each from what `Fit.panels` gives."""
     columns = min(max(len(panels), 1), 3)
     rows = max(-(-len(panels) // columns), 1)
     figure = plt.figure(figsize=(4.4 * columns, 3 * rows + 0.6), layout="constrained")
@@ -20,7 +20,7 @@ def plot_fit(panels: Sequence[Mapping[str, Any]], unit: Any, title: str) -> Figu
         ax.plot(wavelength, panel["model"], color="#d55e00", lw=1.2, label="fit")
         for centre in panel["lines"].values():
             ax.axvline(centre, color="#0072b2", lw=0.6, ls=":")
-        ax.set_title(", ".join(panel["lines"]), size="medium")
+        ax.set_title(panel["title"], size="medium")
         if number == 1:
             ax.legend(fontsize="small")
     figure.suptitle(title, parse_math=False)

@@ -59,3 +59,9 @@ def with_sii_sum(flux: dict[str, Floats]) -> dict[str, Floats]:
     if "sii_sum" not in available_lines(flux):
         return flux
     return {**flux, "sii_sum": flux["sii6717"] + flux["sii6731"]}
+
+
+def ion_of(line: str) -> str:
+    """Return what a plot calls a line, such as ``[O III]``."""
+    ion = line.removesuffix("_sum").rstrip("0123456789").upper()
+    return {"HA": "Hα", "HB": "Hβ", "HEII": "He II"}.get(ion, f"[{ion[0]} {ion[1:]}]")

@@ -220,9 +220,10 @@ def test_the_commands_take_a_cube(tmp_path, cli, monkeypatch):
     assert cli("lines", "cube.fits", "-o", "maps.fits", "-o", "maps.png")[0] == 0
     for name in "cube", "maps":
         assert cli("maps", f"{name}.fits", "-o", f"{name}.ecsv")[0] == 0
-    assert cli("maps", "cube.fits", "--places", "maps.ecsv", "-o", "again.ecsv")[0] == 0
-    first, again = read_table("maps.ecsv"), read_table("again.ecsv")
-    assert u.allclose(first["ha"][:3], again["ha"][:3], rtol=0.2)
+    assert cli("maps", "cube.fits", "--places", "cube.ecsv", "-o", "again.ecsv")[0] == 0
+    first, again = read_table("cube.ecsv"), read_table("again.ecsv")
+    assert u.allclose(first["ha"][:3], again["ha"][:3], rtol=0.05)
+    assert u.isclose(read_table("maps.ecsv")["ha"].sum(), first["ha"].sum(), rtol=0.2)
 
 
 def test_real_maps_that_one_object_fills(real_data):

@@ -1,5 +1,6 @@
 """`measure_lines`: from spectra to the fluxes of their lines."""
 
+import os
 import warnings
 from typing import TYPE_CHECKING, Any
 
@@ -183,9 +184,8 @@ def plot_lines(
     pixels = one.read()
     guess = find_redshifts(pixels, as_redshifts(redshift, 1))
     fit = Fit(pixels, guess.redshift, first_width(pixels, guess.redshift, guess.width))
-    return plot_fit(
-        fit.panels(one.scale), one.line_unit, f"{one.name}, z = {fit.motion.redshift[0]:.5f}"
-    )
+    name = f"{one.name}, " if isinstance(spectra, str | os.PathLike) else ""
+    return plot_fit(fit.panels(one.scale), one.line_unit, f"{name}z = {fit.motion.redshift[0]:.5f}")
 
 
 def _pick(groups: list[Observed], index: Any) -> Observed:

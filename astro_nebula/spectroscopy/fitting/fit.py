@@ -17,7 +17,7 @@ from astro_nebula.spectroscopy.fitting.kinematics import Kinematics, fit_kinemat
 from astro_nebula.spectroscopy.fitting.observed import Pixels
 from astro_nebula.spectroscopy.fitting.saturation import find_saturated, mend
 from astro_nebula.spectroscopy.fitting.windows import GROUPS, LIGHT, REST, Window, line_sigma
-from astro_nebula.spectroscopy.lines import DETECTION_SIGMA, RED, Floats
+from astro_nebula.spectroscopy.lines import DETECTION_SIGMA, RED, Floats, ion_of
 
 Columns = dict[str, np.ndarray]
 
@@ -131,6 +131,7 @@ class Fit:
             flux, weight = self.pixels.flux[pixels, 0], window.weight[0, : len(pixels)]
             used = np.where(weight > 0, scale, np.nan)
             panel = {
+                "title": ", ".join(dict.fromkeys(map(ion_of, window.lines))),
                 "wavelength": self.pixels.wavelength[pixels],
                 "flux": scale * flux.astype(float),
                 "error": used / np.sqrt(weight + 1e-30),
