@@ -134,3 +134,22 @@ def test_a_swarm_is_found_on_a_galaxy_and_a_nebula_is_not_taken_for_one(in_r, po
     found = found[found["kind"] == "point"]
     assert points <= len(found) <= points + 1
     assert not points or np.median(found["flux"].value) == pytest.approx(140, rel=0.1)
+
+
+@pytest.mark.parametrize("run", ["0001", "0007"])
+def test_a_nebula_beside_a_brighter_one_is_found_in_raw_frames(real_data, run):
+    frames = (real_data / f"images/sh2-257/SH2-257-{run}_{band}.fits" for band in ("Halpha", "R"))
+    found = detect(*frames)
+    places = np.c_[found["x"], found["y"]][np.argsort(found["x"])]
+    np.testing.assert_allclose(places, [(218, 520), (615, 485), (730, 650)], atol=15)
+
+
+def test_stars_with_a_line_are_found_where_the_other_stars_are_all_alike():
+    rng = np.random.default_rng(1)
+    stars, emitters = np.zeros((2, 512, 512))
+    stars[tuple(rng.integers(512, size=(2, 120)))] = 10 ** rng.uniform(2.5, 4, 120)
+    emitters[100::150, 100::150] = 1500
+    halpha, r = (gaussian_filter(stars + share * emitters, 1.5) for share in (1, 1 / 3))
+    found = detect(*(image + rng.normal(size=stars.shape) for image in (halpha, r)))
+    assert 8 <= len(found) <= 9
+    assert set(np.round(found["x"].value, -1)) == {100, 250, 400}

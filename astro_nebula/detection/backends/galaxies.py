@@ -4,7 +4,7 @@ The network takes faint points on bright starlight for red stars, and cannot par
 within twenty pixels of each other. On a smooth galaxy neither is in doubt.
 """
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 
 import numpy as np
 from numpy.typing import NDArray
@@ -30,12 +30,12 @@ _DISC = np.hypot(*(np.indices((16, 16)) - 7.5)) < 8
 
 
 def points_on_galaxies(
-    halpha: Stack, r: Stack, mask: Mask
+    halpha: Stack, r: Stack, mask: Mask, measured: Callable[[], Levels]
 ) -> Iterator[tuple[Window, list[Candidate]]]:
     """Yield the rows and columns around each galaxy, and the unresolved emitters there."""
     if not (windows := _galaxies(halpha, r, mask)):
         return
-    levels = Levels.measure(halpha, r, mask)
+    levels = measured()
     fwhm = max(levels.fwhm)
     for rows, columns in windows:
         bands = levels.normalise(halpha[rows, columns], r[rows, columns], columns.start, rows.start)

@@ -1,5 +1,6 @@
 """The default detector."""
 
+from collections.abc import Callable
 from dataclasses import replace
 from functools import cache, lru_cache, partial
 from pathlib import Path
@@ -12,6 +13,7 @@ from torchvision.ops import nms
 
 from astro_nebula.detection.backends.galaxies import points_on_galaxies
 from astro_nebula.detection.backends.matched_filter import excess_at
+from astro_nebula.detection.backends.neighbours import apart_from_neighbours
 from astro_nebula.detection.mimics import UNRESOLVED
 from astro_nebula.detection.network.merge import SAME_OBJECT_IOU, merge
 from astro_nebula.detection.network.model import KIND, SHIPPED_WEIGHTS, MaskRCNN, Objects
@@ -29,7 +31,10 @@ from astro_nebula.weights import Weights, load_weights
 _POINT_ODDS = -1.55
 _DOUBTFUL = 0.05, 0.98  # Points of these scores are measured.
 _WIDEST_POINT = 40  # Pixels.
-_ODDS_OF_EXCESS = (0.5, -3), (2, 0), (7, 0), (13, 4.5)  # Sigmas, and what they add to the log odds.
+# What an excess of so many sigmas adds to the log odds. Where the frame's stars are all of much the
+# same colour, no very red ones are to be expected, and less will do.
+_ODDS_OF_EXCESS = -3, 0, 0, 4.5
+_SIGMAS, _SIGMAS_AMONG_LIKE_STARS, _LIKE_STARS = (0.5, 2, 7, 13), (0.5, 2, 3, 5), 0.12
 DTYPES = {"bfloat16": torch.bfloat16, "float32": torch.float32}
 
 
@@ -86,9 +91,11 @@ class SwinDetector:
         threshold: float,
     ) -> list[Candidate]:
         """Return the objects that score at least `threshold`, best first."""
-        found = self._find([halpha, r], mask, min(threshold, _DOUBTFUL[0]))
-        found = [c for c in _weighed(found, halpha, r, mask) if c.score >= threshold]
-        for (rows, columns), points in points_on_galaxies(halpha, r, mask):
+        look = partial(self._find, threshold=min(threshold, _DOUBTFUL[0]))
+        found = apart_from_neighbours(look([halpha, r], mask), [halpha, r], mask, look)
+        levels = cache(partial(Levels.measure, halpha, r, mask))  # Most frames need none.
+        found = [c for c in _weighed(found, halpha, r, mask, levels) if c.score >= threshold]
+        for (rows, columns), points in points_on_galaxies(halpha, r, mask, levels):
             # Here the network takes plain stars for emitters, and the filter does better.
             found = [c for c in found if c.kind != "point" or not _lies_in(c, rows, columns)]
             found += [point for point in points if point.score >= threshold]
@@ -120,10 +127,13 @@ class SwinDetector:
 
 
 def _weighed(
-    candidates: list[Candidate], halpha: Stack, r: Stack, mask: NDArray[np.bool_]
+    candidates: list[Candidate],
+    halpha: Stack,
+    r: Stack,
+    mask: NDArray[np.bool_],
+    levels: Callable[[], Levels],
 ) -> list[Candidate]:
     """Raise or lower the odds of each doubtful, unresolved object by its excess in the line."""
-    levels = cache(partial(Levels.measure, halpha, r, mask))
 
     def weighed(one: Candidate) -> Candidate:
         left, bottom, right, top = one.box
@@ -134,7 +144,8 @@ def _weighed(
             return one
         x, y = round((left + right) / 2), round((bottom + top) / 2)
         sigmas = excess_at(x, y, halpha, r, mask, levels())
-        shift = np.interp(sigmas, *np.transpose(_ODDS_OF_EXCESS))
+        steps = _SIGMAS_AMONG_LIKE_STARS if levels().colour_scatter < _LIKE_STARS else _SIGMAS
+        shift = np.interp(sigmas, steps, _ODDS_OF_EXCESS)
         return replace(one, score=float(expit(logit(one.score) + shift)))
 
     return sorted(map(weighed, candidates), key=lambda one: -one.score)

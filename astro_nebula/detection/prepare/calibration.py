@@ -44,6 +44,8 @@ class Calibration:
     stars : torch.Tensor
         ``(batch,)``: how many stars gave the scale. Below three, it leans on the assumption that
         the bands are about equally deep.
+    colour_scatter : torch.Tensor
+        ``(batch,)``: that of the logarithm of their Hα/r ratios; NaN if they are too few.
     """
 
     sky: Tensor
@@ -52,6 +54,7 @@ class Calibration:
     star_scale: Tensor
     fwhm: Tensor
     stars: Tensor
+    colour_scatter: Tensor
 
 
 def calibrate(
@@ -70,8 +73,8 @@ def calibrate_batch(bands: Sequence[Tensor], valid: Tensor) -> Calibration:
         stamps, radius, bright = star_stamps(sigmas)
         if sigmas.shape[2:] == valid.shape[2:] or bright.min() >= ENOUGH_STARS:
             break
-    depth_ratio, fwhm, stars = _compare_stars(stamps, radius)
-    return Calibration(sky, trend, noise, depth_ratio * noise[:, 0] / noise[:, -1], fwhm, stars)
+    depth_ratio, *of_stars = _compare_stars(stamps, radius)
+    return Calibration(sky, trend, noise, depth_ratio * noise[:, 0] / noise[:, -1], *of_stars)
 
 
 def _star_patches(bands: Sequence[Tensor], valid: Tensor, sky: Tensor, count: int) -> Tensor:
@@ -96,8 +99,8 @@ def _star_patches(bands: Sequence[Tensor], valid: Tensor, sky: Tensor, count: in
     return torch.cat(pieces, 3)
 
 
-def _compare_stars(stamps: Tensor, radius: Tensor) -> tuple[Tensor, Tensor, Tensor]:
-    """Return the stars' Hα/r ratio in units of each band's noise, their widths and their number."""
+def _compare_stars(stamps: Tensor, radius: Tensor) -> tuple[Tensor, ...]:
+    """Return the stars' Hα/r ratio in units of the noise, widths, number and scatter of colour."""
     background = stamps[..., ::5].median(3, keepdim=True)[0]
     stamps = stamps - background
     peaks = stamps.where(radius < 2, -torch.inf).amax(3, keepdim=True)
@@ -126,7 +129,9 @@ def _compare_stars(stamps: Tensor, radius: Tensor) -> tuple[Tensor, Tensor, Tens
     ratios = ratios.where(ratios < EMITTER_EXCESS * floor, torch.nan)
     stars = ratios.isfinite().sum(1)
     ratio = ratios.nanmedian(1)[0]
-    return ratio.where((stars >= 3) | (ratio < EMITTER_EXCESS), guess), fwhm, stars
+    scatter = 1.48 * (ratios / ratio[:, None]).log().abs().nanmedian(1)[0]
+    scatter = scatter.where(stars >= ENOUGH_STARS, torch.nan)
+    return ratio.where((stars >= 3) | (ratio < EMITTER_EXCESS), guess), fwhm, stars, scatter
 
 
 def _width(profiles: Tensor) -> Tensor:

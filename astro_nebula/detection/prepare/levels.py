@@ -25,6 +25,8 @@ class Levels:
         The factor on r that makes a typical star as bright as it is in Hα.
     n_stars : int
         How many stars gave the scale.
+    colour_scatter : float
+        That of the logarithm of their Hα/r ratios; NaN if they are too few.
     trend : numpy.ndarray
         Each band's sky with its slope or vignette, on a mesh from corner to corner.
     shape : tuple of int
@@ -36,6 +38,7 @@ class Levels:
     fwhm: tuple[float, float]
     scale: float
     n_stars: int
+    colour_scatter: float
     trend: NDArray[np.float32]
     shape: tuple[int, ...]
 
@@ -58,6 +61,7 @@ class Levels:
             (fwhm[0], fwhm[-1]),
             found.star_scale.item(),
             int(found.stars),
+            found.colour_scatter.item(),
             np.array([trend[0], 0 * trend[0] if r is None else trend[1]]),
             mask.shape,
         )
