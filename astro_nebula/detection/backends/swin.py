@@ -15,6 +15,7 @@ from astro_nebula.detection.backends.galaxies import points_on_galaxies
 from astro_nebula.detection.backends.matched_filter import excess_at
 from astro_nebula.detection.backends.neighbours import apart_from_neighbours
 from astro_nebula.detection.mimics import UNRESOLVED
+from astro_nebula.detection.network import boxes
 from astro_nebula.detection.network.merge import SAME_OBJECT_IOU, merge
 from astro_nebula.detection.network.model import KIND, SHIPPED_WEIGHTS, MaskRCNN, Objects
 from astro_nebula.detection.network.search import search
@@ -29,6 +30,9 @@ from astro_nebula.weights import Weights, load_weights
 
 # The real sky has far more red stars for each point emitter than the training tiles have.
 _POINT_ODDS = -1.55
+# The tiles hold as many large nebulae as small ones. The sky has fewer, but many large mimics.
+_LARGE, _LARGE_ODDS = 120, -1.5  # Pixels, and the log odds from e times that size.
+_LOST_RIM, _CLEAR_LOGIT = 0.06, 5  # How much too small a nebula is drawn, under those log odds.
 _DOUBTFUL = 0.05, 0.98  # Points of these scores are measured.
 _WIDEST_POINT = 40  # Pixels.
 # What an excess of so many sigmas adds to the log odds. Where the frame's stars are all of much the
@@ -60,8 +64,8 @@ class SwinDetector:
         The precision to compute in. By default bfloat16 where the hardware has it.
     """
 
-    default_threshold = 0.8
-    one_band_threshold = 0.85  # With no continuum, starlight can pass for a nebula.
+    default_threshold = 0.9
+    one_band_threshold = 0.85  # Chosen on real pictures of IPHAS frames.
 
     def __init__(
         self, weights: PathLike | None = None, device: str | None = None, dtype: str | None = None
@@ -113,6 +117,7 @@ class SwinDetector:
     ) -> list[Candidate]:
         found = search(self.model, list(map(torch.from_dlpack, bands)), torch.from_dlpack(mask))
         found = merge(self.calibrated(found))
+        found = _allowing_for_size(found, mask.shape) if bands[1:] else found
         found = found.take(found.logits.sigmoid() >= threshold)
         return [
             Candidate(tuple(box), "nebula" if kind == NEBULA else "point", score, footprint)
@@ -124,6 +129,17 @@ class SwinDetector:
                 strict=True,
             )
         ]
+
+
+def _allowing_for_size(found: Objects, shape: tuple[int, ...]) -> Objects:
+    """Lower the odds of large nebulae, and widen the doubtful ones, whose rims are lost in noise."""
+    is_nebula = found.kinds == NEBULA
+    growth = 1 + _LOST_RIM * is_nebula * (_CLEAR_LOGIT - found.logits).sigmoid()
+    grown = boxes.around(boxes.centres(found.boxes), boxes.extents(found.boxes) * growth[:, None])
+    grown = grown.clamp(min=0).minimum(grown.new_tensor(shape[::-1] * 2))
+    largeness = (boxes.sizes(found.boxes)[:, 0] / _LARGE).log().clamp(0, 1)
+    found = found._replace(boxes=grown, logits=found.logits + _LARGE_ODDS * largeness)
+    return found.take(found.logits.argsort(descending=True))
 
 
 def _weighed(
