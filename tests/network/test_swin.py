@@ -153,3 +153,9 @@ def test_stars_with_a_line_are_found_where_the_other_stars_are_all_alike():
     found = detect(*(image + rng.normal(size=stars.shape) for image in (halpha, r)))
     assert 8 <= len(found) <= 9
     assert set(np.round(found["x"].value, -1)) == {100, 250, 400}
+
+
+def test_the_stem_gives_the_same_by_strips_as_whole():
+    backbone = SwinDetector(dtype="float32", device="cpu").model.backbone
+    images = torch.randn(1, 4, 960, 384, generator=torch.Generator().manual_seed(0))
+    torch.testing.assert_close(backbone(images)[0], backbone.stem(images), atol=1e-4, rtol=1e-4)

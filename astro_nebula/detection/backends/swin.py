@@ -132,7 +132,7 @@ class SwinDetector:
 
 
 def _allowing_for_size(found: Objects, shape: tuple[int, ...]) -> Objects:
-    """Lower the odds of large nebulae, and widen the doubtful ones, whose rims are lost in noise."""
+    """Lower the odds of large nebulae, and widen doubtful ones, whose rims are lost in noise."""
     is_nebula = found.kinds == NEBULA
     growth = 1 + _LOST_RIM * is_nebula * (_CLEAR_LOGIT - found.logits).sigmoid()
     grown = boxes.around(boxes.centres(found.boxes), boxes.extents(found.boxes) * growth[:, None])

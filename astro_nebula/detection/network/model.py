@@ -78,7 +78,6 @@ class MaskRCNN(nn.Module):
 
     def forward(self, images: Tensor) -> tuple[Tensor, Anchors]:
         """Run the first stage; return the finest level of the pyramid, and the anchors."""
-        images = images.to(self.heads.box.weight.dtype, memory_format=torch.channels_last)
         pyramid = list(self.pyramid(dict(enumerate(self.backbone(images)))).values())
         finest = pyramid[0].to(torch.float32, memory_format=torch.contiguous_format)  # for RoIAlign
         return finest, self.proposer(pyramid)

@@ -11,6 +11,8 @@ from torch import Tensor, nn
 from astro_nebula.detection.network.inputs import network_input
 from astro_nebula.detection.network.layers import Conv
 
+_STEM_REACH = 24  # pixels beyond a cell that the compact stem sees, rounded up to whole cells
+
 
 class Backbone(nn.Module, ABC):
     """Feature maps at several strides, and how frames are prepared and cut up for them."""
@@ -35,6 +37,9 @@ class Backbone(nn.Module, ABC):
         """Return the input channels, padded to a size that the network was trained for."""
         sides = (max(self.tile, size + -size % self.multiple) for size in valid.shape[2:])
         return self.prepare(bands, valid, bands[0].new_zeros(len(valid), self.inputs, *sides))
+
+    def _laid_out(self, images: Tensor) -> Tensor:
+        return images.to(next(self.parameters()).dtype, memory_format=torch.channels_last)
 
 
 class CompactSwin(Backbone):
@@ -74,12 +79,21 @@ class CompactSwin(Backbone):
 
     def forward(self, images: Tensor) -> list[Tensor]:
         """Return one feature map a stride."""
-        maps = [self.stem(images)]
+        maps = [self._stem_by_strips(images)]
         tokens = self.embed(maps[0])
         for stage, norm in zip(self.stages, self.norms, strict=True):
             tokens = stage(tokens)
             maps.append(norm(tokens).permute(0, 3, 1, 2))
         return maps
+
+    def _stem_by_strips(self, images: Tensor) -> Tensor:
+        """Run the stem a tile's height at a time, which a CPU can lay out within its cache."""
+        step, stride, strips = images.shape[2] if images.is_cuda else self.tile, self.strides[0], []
+        for top in range(0, images.shape[2], step):
+            start = max(top - _STEM_REACH, 0)
+            strip = self.stem(self._laid_out(images[:, :, start : top + step + _STEM_REACH]))
+            strips.append(strip[:, :, (top - start) // stride :][:, :, : step // stride])
+        return torch.cat(strips, 2)
 
 
 class PaperSwin(Backbone):
@@ -115,7 +129,7 @@ class PaperSwin(Backbone):
 
     def forward(self, images: Tensor) -> list[Tensor]:
         """Return one feature map a stride."""
-        stages = zip(self.norms, self.swin(images), strict=True)
+        stages = zip(self.norms, self.swin(self._laid_out(images)), strict=True)
         return [norm(tokens).permute(0, 3, 1, 2) for norm, tokens in stages]
 
 
