@@ -20,6 +20,7 @@ _LONGEST_TRACK = 80  # Pixels.
 _WIDEST_CORE = 5.0  # Seeing widths. A saturated patch that is wider may be a nebula's.
 _WINGS = 2.2  # How many times wider than its core a saturated star may look.
 _SHADOW_ZONES = (0, 0.3), (0.55, 0.85), (1.8, 2.5)  # Radii of its hole, its ring and the sky.
+_HOLE_SHARES = 1, 0.94  # Of a box. A detector draws it wide, to take in a faint rim.
 _ROUND = 0.7  # The least ratio of a saturated star's axes.
 # A star's light falls as a power of the radius, from the rim of its saturated core. A nebula either
 # goes on beyond that rim, or ends at it within the seeing.
@@ -34,7 +35,8 @@ def screened(pair: Pair, candidate: Candidate) -> Candidate | None:
     """
     [(x, y, side)] = footprints.squares([candidate])
     fwhm = pair.levels.fwhm[0]
-    if candidate.kind == "nebula" and _is_dust_shadow(pair, x, y, side):
+    holes = (_is_dust_shadow(pair, x, y, share * side) for share in _HOLE_SHARES)
+    if candidate.kind == "nebula" and any(holes):
         return None
     if side < UNRESOLVED * fwhm and pair.levels.n_stars >= 3:
         candidate = replace(candidate, kind="point")

@@ -159,3 +159,7 @@ def test_the_stem_gives_the_same_by_strips_as_whole():
     backbone = SwinDetector(dtype="float32", device="cpu").model.backbone
     images = torch.randn(1, 4, 960, 384, generator=torch.Generator().manual_seed(0))
     torch.testing.assert_close(backbone(images)[0], backbone.stem(images), atol=1e-4, rtol=1e-4)
+
+
+def test_a_dust_shadow_in_two_frames_of_one_band_is_no_nebula(real_data):
+    assert len(detect(*(real_data / f"images/ngc520/NGC520-00{n}-r.fit" for n in (1, 8)))) == 0
