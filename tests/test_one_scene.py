@@ -179,6 +179,6 @@ def test_a_full_memory_is_one_line(error, cli, monkeypatch, tmp_path):
     def fail(*_, **__):
         raise error
 
-    monkeypatch.setattr("astro_nebula.catalogues.crossmatch", fail)
+    monkeypatch.setattr("astro_nebula.crossmatch", fail)
     status, _, message = cli("crossmatch", __file__, "--match", "a.csv", "-o", tmp_path / "b.csv")
     assert (status, message.count("\n"), "memory" in message) == (2, 1, True)
