@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 from scipy.special import expit, logit
 from torchvision.ops import nms
 
+from astro_nebula.detection import footprints
 from astro_nebula.detection.backends.galaxies import points_on_galaxies
 from astro_nebula.detection.backends.matched_filter import excess_at
 from astro_nebula.detection.backends.neighbours import apart_from_neighbours
@@ -152,14 +153,12 @@ def _weighed(
     """Raise or lower the odds of each doubtful, unresolved object by its excess in the line."""
 
     def weighed(one: Candidate) -> Candidate:
-        left, bottom, right, top = one.box
         if not _DOUBTFUL[0] <= one.score < _DOUBTFUL[1]:
             return one
-        side = max(right - left, top - bottom)
+        [(x, y, side)] = footprints.squares([one])
         if one.kind != "point" and (side > _WIDEST_POINT or side > UNRESOLVED * max(levels().fwhm)):
             return one
-        x, y = round((left + right) / 2), round((bottom + top) / 2)
-        sigmas = excess_at(x, y, halpha, r, mask, levels())
+        sigmas = excess_at(round(x), round(y), halpha, r, mask, levels())
         steps = _SIGMAS_AMONG_LIKE_STARS if levels().colour_scatter < _LIKE_STARS else _SIGMAS
         shift = np.interp(sigmas, steps, _ODDS_OF_EXCESS)
         return replace(one, score=float(expit(logit(one.score) + shift)))
@@ -168,8 +167,7 @@ def _weighed(
 
 
 def _lies_in(candidate: Candidate, rows: slice, columns: slice) -> bool:
-    left, bottom, right, top = candidate.box
-    x, y = (left + right) / 2, (bottom + top) / 2
+    [(x, y, _)] = footprints.squares([candidate]).tolist()
     return columns.start <= x < columns.stop and rows.start <= y < rows.stop
 
 
