@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import torch
 from torch import Tensor
 
-from astro_nebula.detection.prepare.calibration import USUAL_FWHM, calibrate_batch
+from astro_nebula.detection.prepare.calibration import calibrate_batch
 from astro_nebula.detection.prepare.sky import mesh_weights
 from astro_nebula.detection.prepare.starlight import starlight
 
@@ -36,9 +36,8 @@ def network_input(bands: Sequence[Tensor], valid: Tensor, out: Tensor) -> Tensor
             torch.sub(band[:, rows], down[rows] @ sky_rows[:, index], out=strip[:, index])
         strip[:, : len(bands)].mul_(strip[:, 3:]).mul_(gain[..., None, None])
     if len(bands) == 1:
-        seeing = calibration.fwhm[:, 0].nan_to_num(USUAL_FWHM).tolist()
-        for image, known, fwhm in zip(out[..., :height, :width], valid[:, 0], seeing, strict=True):
-            image[1] = starlight(image[0], known, fwhm)
+        frames = out[..., :height, :width]
+        frames[:, 1] = starlight(frames[:, 0], valid[:, 0], calibration.fwhm[:, 0])
     for rows in strips:
         signal = out[:, :3, rows, :width]
         torch.sub(signal[:, 0], signal[:, 1], out=signal[:, 2]).div_(difference_noise)

@@ -23,55 +23,68 @@ def own_stars(image: NDArray[np.float32], mask: NDArray[np.bool_]) -> NDArray[np
     found, pixels = calibrate(image, None, mask), torch.from_dlpack(image)
     down, across = map(mesh_weights, image.shape)
     pixels = torch.addmm(pixels, down, found.sky[0, 0] @ across.T, alpha=-1)
-    return starlight(
-        pixels, torch.from_numpy(~mask), found.fwhm.nan_to_num(USUAL_FWHM).item()
-    ).numpy()
+    return starlight(pixels[None], torch.from_numpy(~mask)[None], found.fwhm[:, 0])[0].numpy()
 
 
-def starlight(image: Tensor, valid: Tensor, fwhm: float) -> Tensor:
-    """Return the light of everything in a frame that is compact in every direction.
+def starlight(images: Tensor, valid: Tensor, fwhm: Tensor) -> Tensor:
+    """Return the light of everything in some frames that is compact in every direction.
 
     What is about four seeing widths long in any direction, as rims and filaments are, is not in it.
 
     Parameters
     ----------
-    image : torch.Tensor
-        ``(y, x)``, without its sky.
+    images : torch.Tensor
+        ``(batch, y, x)``, without their sky.
     valid : torch.Tensor
-        ``(y, x)``: True where there are data.
-    fwhm : float
-        The seeing, in pixels.
+        ``(batch, y, x)``: True where there are data.
+    fwhm : torch.Tensor
+        ``(batch,)``: the seeing in pixels, or NaN if it is not known.
     """
-    size = max(1, min(round(CELL * fwhm), min(image.shape) // 9))
-    image = image.where(valid, 0)
-    cells = F.avg_pool2d(image[None, None], size, ceil_mode=True)
-    smooth = F.avg_pool2d(cells, 3, 1, 1, count_include_pad=False)[0, 0]
-    rough = (smooth + cells[0, 0]) / 2
+    sizes = (CELL * fwhm.nan_to_num(USUAL_FWHM)).round().long()
+    sizes = sizes.clamp(max=min(images.shape[1:]) // 9).clamp(min=1)
+    images = images.where(valid, 0)
+    for size in sizes.unique().tolist():
+        alike = sizes == size if len(sizes) > 1 else slice(None)  # A slice copies no frame.
+        images[alike] = _compact_light(images[alike, None], size)[:, 0]
+    return images.mul_(valid)
+
+
+def _compact_light(images: Tensor, size: int) -> Tensor:
+    """Do as `starlight` does for ``(batch, 1, y, x)`` images, in cells of one size."""
+    cells = F.avg_pool2d(images, size, ceil_mode=True)
+    smooth = F.avg_pool2d(cells, 3, 1, 1, count_include_pad=False)
+    rough = (smooth + cells) / 2
     ridges = torch.stack([_opened(rough, [step]) for step in DIRECTIONS]).amax(0)
     floor = _opened(smooth, DIRECTIONS[:2])
 
-    stride = max(1, round(rough.numel() ** 0.5 / 200))
-    steps = (rough[::stride, 2::stride] - rough[::stride, :-2:stride]).abs()
-    noise = 1.05 * steps[steps > 0].median().nan_to_num()
+    stride = max(1, round(rough[0].numel() ** 0.5 / 200))
+    steps = (rough[..., ::stride, 2::stride] - rough[..., ::stride, :-2:stride]).abs()
+    noise = 1.05 * _medians(steps, steps > 0)
     # A row of stars leaves a ridge too, but one that is far below its peaks.
     is_peak = rough - ridges > (ridges - floor).clamp(min=STAR_SIGMA * noise)
-    is_star = is_peak.float()[None, None]
+    is_star = is_peak.float()
     is_raised = smooth - floor > STAR_SIGMA * noise
     for _ in range(WINGS):
         is_star = F.max_pool2d(is_star, 3, 1, 1) * is_raised
     is_star = F.max_pool2d(is_star.maximum(is_peak), 3, 1, 1)
     # An opening runs under the noise, by an amount that the empty sky shows.
-    gap = (rough - floor)[::stride, ::stride][is_star[0, 0, ::stride, ::stride] == 0]
-    layers = torch.cat([is_star, floor[None, None] + gap.median().nan_to_num()], 1)
-    weight, floor = F.interpolate(layers, scale_factor=size, mode="bilinear")[0]
-    rows, columns = image.shape
-    return (image - floor[:rows, :columns]).mul_(weight[:rows, :columns]).mul_(valid)
+    sparse = ..., slice(None, None, stride), slice(None, None, stride)
+    floor = floor + _medians((rough - floor)[sparse], is_star[sparse] == 0)
+    layers = F.interpolate(torch.cat([is_star, floor], 1), scale_factor=size, mode="bilinear")
+    weight, floor = layers[..., : images.shape[2], : images.shape[3]].split(1, 1)
+    return (images - floor).mul_(weight)
+
+
+def _medians(images: Tensor, chosen: Tensor) -> Tensor:
+    """Return the median of each image's chosen pixels, or 0 if it has none."""
+    values = F.pad(images.where(chosen, torch.nan).flatten(2), (0, 1), value=torch.nan)
+    return values.nanmedian(2)[0].nan_to_num()[..., None, None]
 
 
 def _opened(image: Tensor, directions: Sequence[tuple[int, int]]) -> Tensor:
     """Return the highest surface under an image of level lines, or squares, nine cells long."""
-    result = F.pad(image[None], [8] * 4, "reflect")[0]
+    result = F.pad(image, [8] * 4, "reflect")
     for pick, sign in ((torch.minimum, 1), (torch.maximum, -1)):
         for (down, across), length in product(directions, (sign, 2 * sign, 4 * sign, sign)):
-            result = pick(result, result.roll((length * down, length * across), (0, 1)))
-    return result[8:-8, 8:-8]
+            result = pick(result, result.roll((length * down, length * across), (2, 3)))
+    return result[..., 8:-8, 8:-8]

@@ -56,6 +56,13 @@ def _reddening(draw: Draws, recipe: Recipe, clouds: Tensor) -> Tensor:
     return draw.normal(0.15, 1, 1) * clouds.clamp(-2, 2) + draw.normal(0.4, 1, 1).square() * waves
 
 
+def _patchy_colour(draw: Draws, recipe: Recipe) -> Tensor:
+    """Return changes in the logarithm of the colour that the density of the stars does not show."""
+    slope, inner = draw.uniform(2.5, 4, 1, 1), draw.uniform(1, 4, 1, 1)
+    patches = turbulence(draw, recipe.shape, slope, inner, draw.log_uniform(150, 900, 1, 1))
+    return draw.sometimes(0.4, 0.02, 0.2, 1, 1) * patches
+
+
 class Stars(NamedTuple):
     """The stars' x, y and flux, each ``(batch, band, star)``, and the unresolved ones' glow."""
 
@@ -98,6 +105,8 @@ def stars(draw: Draws, recipe: Recipe, fwhm: Tensor) -> Stars:
         # Wide colour spreads, as between two broad bands, have a long tail of very red stars.
         colour = colour + red * (scatter > 0.18) * draw.uniform(0, 0.7, count)
         level = (crowding * draw.log_uniform(0.5, 20, 1))[..., None]
+        if recipe.fragments:  # Unresolved stars lie farther off than the others, behind more dust.
+            reddening = reddening + draw.normal(0.15, 1, 1) + _patchy_colour(draw, recipe)
         glow = _bands(level * clouds.exp(), reddening)
 
     # What alignment leaves: a shift, and a little scatter from distortion and proper motion.

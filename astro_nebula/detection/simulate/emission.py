@@ -91,6 +91,18 @@ def _apart(x: Tensor, y: Tensor, size: Tensor, used: Tensor) -> Tensor:
     return ~clash.tril(-1).any(2)
 
 
+def _with_a_neighbour(draw: Draws, x: Tensor, y: Tensor, size: Tensor) -> tuple[Tensor, Tensor]:
+    """Move some nebulae to touch the one before, and towards the middle, so as to stay in view."""
+    moved = draw.chance(0.15, x.shape[1]) & (size.roll(1, 1) < 200)
+    moved[:, 0] = False
+    places = torch.complex(x, y)
+    other = places.roll(1, 1)
+    angle = (places.mean(1, True) - other).angle() + draw.normal(0.7, x.shape[1])
+    gap = (size + size.roll(1, 1)) * draw.uniform(0.53, 0.7, x.shape[1])
+    places = (other + torch.polar(gap, angle)).where(moved, places)
+    return places.real, places.imag
+
+
 def nebulae(
     draw: Draws, recipe: Recipe, fwhm: Tensor, noise: Tensor
 ) -> tuple[Emitters, Tensor, Tensor]:
@@ -120,6 +132,8 @@ def nebulae(
         size / 2 + (size / 2 - margin).clamp(min=0) * each.uniform(-1, 1)
         for size in recipe.shape[::-1]
     )
+    if recipe.fragments:
+        x, y = _with_a_neighbour(draw, x, y, diameter + 2 * fwhm)
     boxes = bounds(inside) * zoom[..., None] + torch.stack([x, y, x, y], -1)
     area = inside.sum((-2, -1)) * zoom.square()
     brightness = noise * _brightness(each, recipe, area, occupancy)
@@ -156,19 +170,24 @@ def points(draw: Draws, recipe: Recipe, fwhm: Tensor, noise: Tensor, in_galaxy: 
 
 def diffuse_gas(draw: Draws, recipe: Recipe, fwhm: Tensor) -> Tensor:
     """Return Galactic Hα: turbulent clouds, filaments and ionisation fronts."""
+    binning = torch.ones_like(fwhm[..., None])
+    if recipe.fragments:  # Binning shrinks the clouds, and raises them above the noise.
+        binning = binning.maximum((fwhm[..., None] < 2) * draw.sometimes(0.6, 2, 8, 1, 1))
 
     def field(slope: tuple[float, float], outer: tuple[float, float]) -> Tensor:
         inner = fwhm[..., None] * SIGMA_PER_FWHM
-        scale = draw.log_uniform(*outer, 1, 1)
+        scale = draw.log_uniform(*outer, 1, 1) / binning
         return turbulence(draw, recipe.shape, draw.uniform(*slope, 1, 1), inner, scale)
 
     cloud, sheet = field((2.6, 3.8), (200, 1500)), field((3.5, 5), (300, 1500))
     x, y = pixel_centres(recipe.shape, draw.device)
-    sheet = sheet + draw.uniform(0, 2, 1, 1) * (rotate(x, y, draw.angle(1, 1))[0] / 150).sin()
+    sheet = (
+        sheet + draw.uniform(0, 2, 1, 1) * (rotate(x, y, draw.angle(1, 1))[0] * binning / 150).sin()
+    )
     depth = (sheet - draw.normal(0.7, 1, 1)) / draw.log_uniform(0.04, 0.4, 1, 1)
     filaments = draw.chance(0.4, 1, 1) * bell(depth)
     fronts = draw.chance(0.3, 1, 1) * torch.sigmoid(3 * depth) * (-0.15 * depth.abs()).exp()
     gas = (draw.uniform(0.2, 0.9, 1, 1) * cloud).exp()
     gas = gas * (draw.uniform(0.05, 1, 1, 1) + filaments + fronts)
     gas = blur(gas, fwhm[..., None] * SIGMA_PER_FWHM).clamp(min=0)
-    return gas * draw.chance(0.4, 1, 1) * draw.log_uniform(0.2, 25, 1, 1)
+    return gas * binning * draw.chance(0.4, 1, 1) * draw.log_uniform(0.2, 25, 1, 1)

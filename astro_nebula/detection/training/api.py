@@ -15,7 +15,8 @@ from astro_nebula.detection.network.tiles import Tiles
 from astro_nebula.detection.simulate.draws import Draws
 from astro_nebula.detection.simulate.recipe import Recipe
 from astro_nebula.detection.simulate.scene import simulate_scene
-from astro_nebula.detection.training.loop import Progress, Schedule, TileSource, echoed, optimise
+from astro_nebula.detection.training.loop import Progress, Schedule, optimise
+from astro_nebula.detection.training.pool import TileSource
 from astro_nebula.detection.training.scores import fit_scores, outcomes
 from astro_nebula.devices import choose_device, fastest_dtype
 from astro_nebula.exceptions import InputError
@@ -24,7 +25,7 @@ from astro_nebula.progress import progress_bar
 from astro_nebula.weights import load_weights, save_weights
 
 CHECKPOINT_SECONDS = 60
-_SCORE_BATCHES = 64  # for a run of no steps. Others take one batch for every 20 steps.
+_SCORE_BATCHES = 64  # A short run takes only one for every 20 steps.
 SCORE_SEED = 2**31 - 1  # far from the stream of any training step
 
 RealTiles = Callable[[Draws, int, Recipe], Tiles]
@@ -117,9 +118,7 @@ def train_detector(
     saved = time.monotonic()
     bar = progress_bar(None, "Training", "step", shown=progress, total=steps, initial=reached.step)
     with bar:
-        for losses in optimise(
-            model, echoed(source) if where.type == "cpu" else source, schedule, reached
-        ):
+        for losses in optimise(model, source, schedule, reached):
             bar.update()
             if time.monotonic() - saved > CHECKPOINT_SECONDS or reached.done >= 1:
                 if not all(loss.isfinite() for loss in losses.values()):
@@ -150,7 +149,7 @@ def train_detector(
     scores = fit_scores(
         [
             outcomes(model, source(draw, batch))
-            for _ in range(reached.step // 20 + 1 if steps else _SCORE_BATCHES)
+            for _ in range(min(reached.step // 20 + 1, _SCORE_BATCHES) if steps else _SCORE_BATCHES)
         ]
     )
     run |= {"steps_taken": reached.step, "device": where.type}

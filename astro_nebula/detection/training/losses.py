@@ -13,7 +13,7 @@ from astro_nebula.detection.network.tiles import EMPTY, IGNORED, Tiles
 from astro_nebula.detection.simulate.draws import Draws
 
 NEAR_MISS = 0.25  # the IoU from which a box is on an object, though not right until 0.5
-CANDIDATES, PROPOSALS = 12, 6  # a tile: the first stage's best, and those that the second learns
+CANDIDATES, PROPOSALS = 16, 7  # a tile: the first stage's best, and those that the second learns
 DOUBTFUL_LOGIT = 0.3  # the first stage's score for what it is least sure of
 JITTERED = 1  # true boxes a tile, so that the heads learn before the proposals are any good
 JITTERED_WEIGHT = 0.3  # their class counts for less: a search is not told where to look
@@ -98,11 +98,10 @@ def training_losses(
     rois = torch.cat([proposals, _jittered_truth(draw, tiles)], 1)
     rois = boxes.around(boxes.centres(rois), boxes.extents(rois).clamp(2, max(images.shape[2:])))
     # The heads take most of a step's time, so they get the proposals that are in doubt.
-    doubt = draw.normal(0.7, *logits.shape) - (logits - DOUBTFUL_LOGIT).abs()
-    least = doubt.flatten().topk(PROPOSALS * len(rois))[0][-1]
-    used = torch.ones(rois.shape[:2], dtype=torch.bool, device=rois.device)
-    used[:, : logits.shape[1]] = doubt >= least
-    image, rank = used.nonzero(as_tuple=True)
-    opinions = model.heads(images, features, image, rois[used])
-    losses, worst = roi_losses(opinions, rois[used], image, rank >= logits.shape[1], tiles)
+    doubt = draw.normal(0.9, *logits.shape) - (logits - DOUBTFUL_LOGIT).abs()
+    doubt = F.pad(doubt, (0, JITTERED), value=torch.inf)
+    used = doubt.flatten().topk((PROPOSALS + JITTERED) * len(rois))[1]
+    image, rank = used // doubt.shape[1], used % doubt.shape[1]
+    opinions = model.heads(images, features, image, rois[image, rank])
+    losses, worst = roi_losses(opinions, rois[image, rank], image, rank >= CANDIDATES, tiles)
     return proposal_losses(anchors, tiles) | losses, worst
