@@ -14,7 +14,7 @@ from scipy.special import expit
 from astro_nebula.detection.backends.matched_filter import CELL, REDDEST, block_medians, line_excess
 from astro_nebula.detection.prepare.levels import Levels
 from astro_nebula.detection.protocol import Candidate
-from astro_nebula.detection.stamps import Stack
+from astro_nebula.detection.stamps import Stack, cut, medians
 
 Mask = NDArray[np.bool_]
 Window = tuple[slice, slice]
@@ -26,6 +26,9 @@ _STEEP = 6  # The halo of a brilliant star is wide, but fades by this much from 
 _GALAXY_SPREAD = 5  # Times the noise: the range of its light, where that of empty sky is 2.6.
 _OUTSKIRTS = 0.3  # Of its size. Its swarm reaches so far beyond its bright part.
 _EVEN_SIGMA = 5.0  # An excess that is as likely to be real as not. Each sigma more is a factor e.
+_FALLEN = 0.5  # Of its peak. A point is under this on all sides, a seeing width away.
+_HOLLOW, _HOLLOW_SIGMA = 0.5, 4  # Of the peak, and times the noise.
+_MISFIT = 0.35  # Of a point's light. A star that is nearly twice as long as wide leaves as much.
 _DISC = np.hypot(*(np.indices((16, 16)) - 7.5)) < 8
 
 
@@ -46,7 +49,7 @@ def points_on_galaxies(
         if not (on < REDDEST * off and off > _GALAXY_SPREAD * levels.r_noise):
             continue
         points = []
-        for x, y, sigmas in _peaks(*line_excess(bands, levels.fwhm), fwhm):
+        for x, y, sigmas in _points(bands, levels.fwhm):
             x, y = x + columns.start, y + rows.start
             box = x - fwhm, y - fwhm, x + fwhm, y + fwhm
             points.append(
@@ -83,12 +86,40 @@ def _galaxies(halpha: Stack, r: Stack, mask: Mask) -> list[Window]:
     ]
 
 
-def _peaks(line: Stack, excess: Stack, fwhm: float) -> Iterator[tuple[float, float, float]]:
-    """Yield the x, y and height of the peaks that fall away on all sides, as a point does."""
-    reach = max(2, round(1.1 * fwhm))
+def _points(bands: Stack, fwhms: tuple[float, float]) -> Iterator[tuple[int, int, float]]:
+    """Yield the x, y and height of the peaks of the excess that are a lone point's."""
+    line, excess = line_excess(bands, fwhms)
+    reach = max(2, round(1.1 * max(fwhms)))
     is_peak = (excess > _EVEN_SIGMA - 2) & (excess == ndimage.maximum_filter(excess, reach | 1))
-    padded = np.pad(line, reach, constant_values=np.inf)
-    for y, x in np.argwhere(is_peak).tolist():
-        around = padded[y : y + 2 * reach + 1 : reach, x : x + 2 * reach + 1 : reach].ravel()
-        if np.minimum(around[:4], around[:4:-1]).max() < 0.45 * around[4]:
-            yield x, y, float(excess[y, x])
+    # What moved between the exposures, or is trailed in one, leaves a hollow beside its peak.
+    hollow = -ndimage.minimum_filter(np.nan_to_num(line), 4 * reach + 1)
+    is_peak &= (hollow < _HOLLOW * line) | (hollow * excess < _HOLLOW_SIGMA * line)
+    y, x = np.nonzero(is_peak)
+    ring = x + 1j * y + reach * np.exp(2j * np.pi * np.arange(16) / 16)[:, None]
+    around = ndimage.map_coordinates(
+        np.nan_to_num(line), [ring.imag, ring.real], order=1, cval=1e30
+    )
+    level = np.median(around, 0)  # A steep galaxy leaves a little.
+    falls = (level < _FALLEN * line[y, x]) & (
+        around.max(0) - level < _FALLEN * (line[y, x] - level)
+    )
+    y, x = y[falls], x[falls]
+    half = 3 * reach
+    stamps = cut(bands[0] - bands[1], x - half, y - half, (2 * half + 1,) * 2, np.nan)
+    for column, row, stamp in zip(x.tolist(), y.tolist(), stamps, strict=True):
+        if _is_starlike(stamp, fwhms[0]):
+            yield column, row, float(excess[row, column])
+
+
+def _is_starlike(stamp: Stack, fwhm: float) -> bool:
+    """Return whether a stamp's middle is round, unlike a trail, a track or a bleeding column."""
+    y, x = (np.indices(stamp.shape) - len(stamp) // 2) / max(fwhm, 1.8)
+    inside = (np.hypot(x, y) < 1.4) & np.isfinite(stamp)
+    x, y, light = x[inside], y[inside], stamp[inside]
+    star = 0.5 ** (4 * (x**2 + y**2))
+    # The star may be a little off centre, and a little wider or narrower than the seeing.
+    design = np.c_[star, star * x, star * y, star * (x**2 + y**2), np.ones_like(x)]
+    fitted = design @ np.linalg.lstsq(design, light)[0]
+    steps = np.abs(stamp[:, 2:] - stamp[:, :-2])
+    noise = 1.05 * medians(steps[None]).item()
+    return bool(np.var(light - fitted) - 2 * noise**2 < _MISFIT**2 * np.var(fitted))
