@@ -136,6 +136,24 @@ def test_a_swarm_is_found_on_a_galaxy_and_a_nebula_is_not_taken_for_one(in_r, po
     assert not points or np.median(found["flux"].value) == pytest.approx(140, rel=0.1)
 
 
+def test_on_a_galaxy_what_moves_or_is_trailed_is_no_point():
+    rng = np.random.default_rng(0)
+    glow = 300 * np.exp(-np.hypot(*np.ogrid[-200:200, -200:200]) / 45)
+    stars, first, second, bled = np.zeros((4, 400, 400))
+    stars[tuple(rng.integers(400, size=(2, 30)))] = 10 ** rng.uniform(2.5, 4, 30)
+    first[150, 250] = 600  # The only emitter.
+    first[240, 140:160] = second[240, 185:195] = 150  # A fast asteroid,
+    first[260, 250] = second[260, 256] = 600  # a slow one,
+    bled[120:160, 150:153] = 80  # and a bleeding column.
+    on, off = (
+        gaussian_filter(glow + stars + light, 1.5) + rng.normal(size=glow.shape)
+        for light in (first, second)
+    )
+    found = detect(on + bled, off, line="oiii5007")
+    found = found[found["kind"] == "point"]
+    np.testing.assert_allclose(np.c_[found["x"], found["y"]], [(250, 150)], atol=1)
+
+
 @pytest.mark.parametrize("run", ["0001", "0007"])
 def test_a_nebula_beside_a_brighter_one_is_found_in_raw_frames(real_data, run):
     frames = (real_data / f"images/sh2-257/SH2-257-{run}_{band}.fits" for band in ("Halpha", "R"))

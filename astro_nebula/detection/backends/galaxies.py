@@ -7,11 +7,15 @@ within twenty pixels of each other. On a smooth galaxy neither is in doubt.
 from collections.abc import Callable, Iterator
 
 import numpy as np
+import torch
 from numpy.typing import NDArray
 from scipy import ndimage
 from scipy.special import expit
+from torchvision.ops import nms
 
+from astro_nebula.detection import footprints
 from astro_nebula.detection.backends.matched_filter import CELL, REDDEST, block_medians, line_excess
+from astro_nebula.detection.network.merge import SAME_OBJECT_IOU
 from astro_nebula.detection.prepare.levels import Levels
 from astro_nebula.detection.protocol import Candidate
 from astro_nebula.detection.stamps import Stack, cut, medians
@@ -27,9 +31,32 @@ _GALAXY_SPREAD = 5  # Times the noise: the range of its light, where that of emp
 _OUTSKIRTS = 0.3  # Of its size. Its swarm reaches so far beyond its bright part.
 _EVEN_SIGMA = 5.0  # An excess that is as likely to be real as not. Each sigma more is a factor e.
 _FALLEN = 0.5  # Of its peak. A point is under this on all sides, a seeing width away.
+_GONE = 0.3  # Of a star. Colour and seeing leave a shallower hollow than this.
 _HOLLOW, _HOLLOW_SIGMA = 0.5, 4  # Of the peak, and times the noise.
 _MISFIT = 0.35  # Of a point's light. A star that is nearly twice as long as wide leaves as much.
 _DISC = np.hypot(*(np.indices((16, 16)) - 7.5)) < 8
+
+
+def with_points_on_galaxies(
+    found: list[Candidate], halpha: Stack, r: Stack, mask: Mask, levels: Callable[[], Levels]
+) -> list[Candidate]:
+    """Put the filter's points in place of the network's, on each galaxy, by falling score."""
+    for (rows, columns), points in points_on_galaxies(halpha, r, mask, levels):
+        found = [c for c in found if c.kind != "point" or not _lies_in(c, rows, columns)] + points
+        found = _without_repeats(found) if found else found
+    return found
+
+
+def _lies_in(candidate: Candidate, rows: slice, columns: slice) -> bool:
+    [(x, y, _)] = footprints.squares([candidate]).tolist()
+    return columns.start <= x < columns.stop and rows.start <= y < rows.stop
+
+
+def _without_repeats(candidates: list[Candidate]) -> list[Candidate]:
+    """Keep the best of those that overlap, and sort them by falling score."""
+    places = torch.tensor([candidate.box for candidate in candidates], dtype=torch.float64)
+    scores = places.new_tensor([candidate.score for candidate in candidates])
+    return [candidates[index] for index in nms(places, scores, SAME_OBJECT_IOU).tolist()]
 
 
 def points_on_galaxies(
@@ -88,11 +115,12 @@ def _galaxies(halpha: Stack, r: Stack, mask: Mask) -> list[Window]:
 
 def _points(bands: Stack, fwhms: tuple[float, float]) -> Iterator[tuple[int, int, float]]:
     """Yield the x, y and height of the peaks of the excess that are a lone point's."""
-    line, excess = line_excess(bands, fwhms)
+    line, stars, excess = line_excess(bands, fwhms)
     reach = max(2, round(1.1 * max(fwhms)))
     is_peak = (excess > _EVEN_SIGMA - 2) & (excess == ndimage.maximum_filter(excess, reach | 1))
     # What moved between the exposures, or is trailed in one, leaves a hollow beside its peak.
-    hollow = -ndimage.minimum_filter(np.nan_to_num(line), 4 * reach + 1)
+    is_gone = (-line > _GONE * stars) & (-line < 3 * stars)
+    hollow = ndimage.maximum_filter(np.where(is_gone, -line, 0), 4 * reach + 1)
     is_peak &= (hollow < _HOLLOW * line) | (hollow * excess < _HOLLOW_SIGMA * line)
     y, x = np.nonzero(is_peak)
     ring = x + 1j * y + reach * np.exp(2j * np.pi * np.arange(16) / 16)[:, None]

@@ -26,13 +26,13 @@ def excess_at(
     bands = levels.normalise(halpha[rows, columns], r[rows, columns], columns.start, rows.start)
     bands[:, mask[rows, columns]] = np.nan
     with warnings.catch_warnings(action="ignore", category=RuntimeWarning):  # All may be masked.
-        _, sigmas = line_excess(bands, levels.fwhm)
+        *_, sigmas = line_excess(bands, levels.fwhm)
     y, x = y - rows.start, x - columns.start
     return float(sigmas[max(y - 1, 0) : y + 2, max(x - 1, 0) : x + 2].max(initial=0))
 
 
-def line_excess(bands: Stack, fwhms: tuple[float, float]) -> tuple[Stack, Stack]:
-    """Return the smoothed line, and how far it is beyond any star's, over the local noise."""
+def line_excess(bands: Stack, fwhms: tuple[float, float]) -> tuple[Stack, Stack, Stack]:
+    """Return the smoothed line and stars, and the line beyond any star's, over the local noise."""
     filtered = []
     for band, fwhm in zip(bands, fwhms, strict=True):
         band = np.nan_to_num(band - _smooth(band))
@@ -54,7 +54,8 @@ def line_excess(bands: Stack, fwhms: tuple[float, float]) -> tuple[Stack, Stack]
         share * ndimage.maximum_filter(stars, 2 * round(reach * max(fwhms)) + 1)
         for reach, share in _STAR_RESIDUES
     )
-    return line, np.nan_to_num((line - (REDDEST - 1) * stars) / np.hypot(noise, doubt + 1e-6))
+    sigmas = (line - (REDDEST - 1) * stars) / np.hypot(noise, doubt + 1e-6)
+    return line, stars, np.nan_to_num(sigmas)
 
 
 def _smooth(image: Stack) -> Stack:
