@@ -35,7 +35,7 @@ def find_kinds(grids: Grids, rng: np.random.Generator) -> Kinds:
 
     parts = []
     for label, name in enumerate(grids.classes):
-        flux = vary(grids.sample_classes(np.full(_EXAMPLES, label), rng), grids, rng)
+        flux = vary(grids.sample_classes(np.full(_EXAMPLES, label), rng), grids, rng, widely=True)
         count = class_named(name).kinds
         cells = KMeans(count, random_state=rng.integers(2**31)).fit(_coordinates(flux))
         share = np.bincount(cells.labels_) / _EXAMPLES

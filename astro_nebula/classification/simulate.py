@@ -28,6 +28,9 @@ _SCATTER = {
     ("siii9069",): 0.2,
     ("heii4686",): 0.2,
 }
+# The sparse grids leave gaps in these lines. A network that learns without this further scatter
+# is too sure of the nebulae in those gaps, as models that are held out show.
+_WIDER = dict.fromkeys(("nii6584", "sii6717", "oi6300"), 1.25)
 # How often a catalogue lacks a line. These are the same for every class, so gaps tell nothing.
 _GAPS = {
     ("hb",): 0.04,
@@ -95,11 +98,12 @@ def simulate_catalogue(
     return table
 
 
-def vary(models: Grids, grids: Grids, rng: np.random.Generator) -> Lines:
+def vary(models: Grids, grids: Grids, rng: np.random.Generator, *, widely: bool = False) -> Lines:
     """Return the spectra of nebulae that are like `models`, as real ones are, but not equal.
 
     Half are blended with a second model of their class from `grids`, since no nebula has one
-    density and one ionisation parameter. Then diffuse gas is added, and each line is scattered.
+    density and one ionisation parameter. Then diffuse gas is added, and each line is scattered:
+    `widely` for a network to learn from, since it will meet nebulae that lie between the models.
     """
     n = len(models)
     partners = grids.sample_classes(models.label, rng)
@@ -112,7 +116,8 @@ def vary(models: Grids, grids: Grids, rng: np.random.Generator) -> Lines:
     }
     for lines, dex in _SCATTER.items():
         # Heavy tails keep the network from being sure of itself where the models end.
-        factor = 10 ** (0.87 * dex * rng.standard_t(8, n))
+        width = dex * (_WIDER.get(lines[0], 1) if widely else 1)
+        factor = 10 ** (0.87 * width * rng.standard_t(8, n))
         for line in flux.keys() & lines:
             flux[line] *= factor
     return flux

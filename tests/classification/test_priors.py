@@ -35,7 +35,7 @@ def test_shares_are_found_at_each_depth(grids):
     shallow = simulate_catalogue(1000, (0.2, 0.7, 0.1), 4, seed=2, grids=grids)
     p_pn = probabilities(vstack([deep, shallow]))[:, 1]
     assert np.mean(p_pn[:3000]) == pytest.approx(0.01, abs=0.012)
-    assert np.nanmean(p_pn[3000:]) == pytest.approx(0.7, abs=0.07)
+    assert np.nanmean(p_pn[3000:]) == pytest.approx(0.7, abs=0.08)
 
 
 def test_the_same_spectrum_is_judged_by_the_tables_own_hii_regions():

@@ -80,7 +80,7 @@ def _examples(
 ) -> tuple[Floats, Indices]:
     """Return the network's input and each row's kind. The last kind is for spectra of no class."""
     models = grids.sample(size, seed=rng)
-    flux = vary(models, grids, rng)
+    flux = vary(models, grids, rng, widely=True)
     labels = kinds.assign(flux, models.label)
     strangers = round(_STRANGER_SHARE * size)
     labels[:strangers] = len(kinds.label)
