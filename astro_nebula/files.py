@@ -9,7 +9,7 @@ from tempfile import TemporaryDirectory
 
 from astro_nebula.exceptions import InputError, OutputExistsError
 
-PathLike = str | os.PathLike[str]
+type PathLike = str | os.PathLike[str]
 
 
 def split_extension(name: PathLike) -> tuple[Path, str | None]:

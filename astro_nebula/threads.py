@@ -2,15 +2,13 @@
 
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from typing import TypeVar
 
 from threadpoolctl import threadpool_limits
 
-Piece = TypeVar("Piece")
-Result = TypeVar("Result")
 
-
-def in_threads(work: Callable[[Piece], Result], pieces: Sequence[Piece]) -> list[Result]:
+def in_threads[Piece, Result](
+    work: Callable[[Piece], Result], pieces: Sequence[Piece]
+) -> list[Result]:
     """Return the result of `work` on each piece, in order."""
     if len(pieces) < 2:
         return list(map(work, pieces))

@@ -61,7 +61,8 @@ def test_imports_point_down():
 def test_no_modules_or_folders_import_each_other():
     graph = defaultdict(set)
     for module, name in imports():
-        level = 1 + len(list(takewhile(bool, map(eq, module, name))))  # Where their paths part.
+        shared = takewhile(bool, map(eq, module, name, strict=False))
+        level = 1 + len(list(shared))  # Where their paths part.
         graph[module[:level]].add(name[:level])
     order = list(TopologicalSorter(graph).static_order())  # A cycle raises, and is named.
     assert order.index(("detection", "prepare")) < order.index(("detection", "measure"))

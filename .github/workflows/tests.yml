@@ -11,18 +11,10 @@ permissions:
 jobs:
   tox:
     runs-on: ubuntu-latest
-    strategy:
-      fail-fast: false
-      matrix:
-        include:
-          - { python: "3.11", env: check }
-          - { python: "3.11", env: oldest }
-          - { python: "3.12", env: py312 }
-          - { python: "3.13", env: py313 }
     steps:
       - uses: actions/checkout@v4
       - uses: actions/setup-python@v5
         with:
-          python-version: ${{ matrix.python }}
+          python-version-file: .python-version
       - run: pip install tox
-      - run: tox -e ${{ matrix.env }}
+      - run: tox

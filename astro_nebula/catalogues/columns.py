@@ -66,7 +66,7 @@ def class_names(table: Table, name: str) -> NDArray[np.str_]:
     """Return a column of classes, with each synonym of ``HII``, ``PN`` or ``SNR`` spelled so."""
     words, rows = np.unique(as_text(table, name), return_inverse=True)
     plain = (plain_name(word).removesuffix("s") for word in words)
-    return np.array(list(map(_CLASSES.get, plain, words)), str)[rows]
+    return np.array(list(map(_CLASSES.get, plain, words, strict=True)), str)[rows]
 
 
 def verdict_labels(verdicts: NDArray[np.str_]) -> NDArray[np.str_]:

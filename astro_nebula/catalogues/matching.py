@@ -125,7 +125,7 @@ def as_radius(radius: u.Quantity | str) -> u.Quantity:
     """Return `radius` in arcseconds. A bare number is refused, since it might be degrees."""
     try:
         angle = u.Quantity(radius).to(u.arcsec)
-    except (TypeError, ValueError):
+    except TypeError, ValueError:
         angle = np.nan * u.arcsec
     if not (angle.isscalar and 0 < angle <= 180 * u.deg):
         raise InputError(f"The radius must be a positive angle, such as 20 arcsec, not {radius}.")

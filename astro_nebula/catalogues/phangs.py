@@ -16,7 +16,7 @@ from astro_nebula.exceptions import InputError
 from astro_nebula.files import PathLike
 from astro_nebula.tables.columns import as_floats, as_text, find_column, list_names, require_column
 
-Columns = Mapping[str, str] | None
+type Columns = Mapping[str, str] | None
 _LI_OBJECTS, _LI_CANDIDATES = 2233, 1067
 
 

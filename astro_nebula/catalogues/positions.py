@@ -56,9 +56,9 @@ _DIAMETER = "diameter majdiam majdiamarcsec diameterarcsec diam"
 
 _ICRS, _J2000 = ("ICRS", None), ("FK5", 2000.0)  # They agree to 0.03 arcseconds.
 
-Degrees = NDArray[np.float64]
-System = tuple[str, float | None]
-Angle = tuple[str, u.UnitBase | None]  # A column's name, and its unit if it has one.
+type Degrees = NDArray[np.float64]
+type System = tuple[str, float | None]
+type Angle = tuple[str, u.UnitBase | None]  # A column's name, and its unit if it has one.
 
 
 def sky_positions(table: Table) -> SkyCoord:
@@ -108,7 +108,7 @@ def find_positions(table: Table) -> SkyCoord | None:
 
 
 def _find_axes(table: Table, patterns: tuple[str, str], *ucds: str) -> tuple[Angle, Angle] | None:
-    longitude, latitude = map(partial(_find_axis, table), patterns, ucds)
+    longitude, latitude = map(partial(_find_axis, table), patterns, ucds, strict=True)
     return (longitude, latitude) if longitude and latitude else None
 
 

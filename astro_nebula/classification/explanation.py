@@ -109,7 +109,7 @@ class Explanation:
         size = f"over {_MOST_ODDS:.0f}" if odds > _MOST_ODDS else f"{float(f'{odds:.2g}'):g}"
         return f"{size} to 1 for {name}"
 
-    def plot(self, *, ax: "Axes | None" = None) -> "Figure":
+    def plot(self, *, ax: Axes | None = None) -> Figure:
         """Draw the odds and, unless `ax` is given, the ratios beside each packaged class's."""
         from astro_nebula.plotting.explanation import plot_explanation
 

@@ -74,5 +74,6 @@ def join_labels(
     columns: dict[str, Any] = {"name": (names, ""), "label": (as_text(spectra, "label"), "")}
     columns |= {name: (np.ma.filled(values, np.nan), np.nan) for name, values in chances.items()}
     columns["flags"] = np.asarray(spectra["flags"]), 0
-    add_results(table, {f"spectrum_{n}": np.append(*pair)[own[:-1]] for n, pair in columns.items()})
+    padded = {name: np.append(values, [blank]) for name, (values, blank) in columns.items()}
+    add_results(table, {f"spectrum_{name}": values[own[:-1]] for name, values in padded.items()})
     return table

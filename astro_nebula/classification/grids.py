@@ -18,8 +18,8 @@ from astro_nebula.spectroscopy.lines import CASE_B, LINES, SII_LOW_DENSITY_SHARE
 from astro_nebula.spectroscopy.reading import extract_lines, read_spectra
 from astro_nebula.tables.columns import as_floats, as_text, find_column, list_names, split_mask
 
-Seed = int | np.random.Generator
-Indices = NDArray[np.integer]
+type Seed = int | np.random.Generator
+type Indices = NDArray[np.integer]
 #: The default grids of ``nn``, of the plain DANN and of the paper's experiments.
 PAPER_GRIDS = dict.fromkeys(CLASSES, "paper")
 
@@ -51,18 +51,18 @@ class Grids:
     def __len__(self) -> int:
         return len(self.label)
 
-    def __getitem__(self, rows: Any) -> "Grids":
+    def __getitem__(self, rows: Any) -> Grids:
         flux = take_rows(self.flux, rows)
         return Grids(self.classes, flux, self.label[rows], self.group[rows], self.weight[rows])
 
-    def sample(self, n: int, shares: Shares | None = None, seed: Seed = 0) -> "Grids":
+    def sample(self, n: int, shares: Shares | None = None, seed: Seed = 0) -> Grids:
         """Draw `n` rows by their weights, with the classes in `shares` (by default, equal)."""
         rng = np.random.default_rng(seed)
         counts = np.diff(np.round(n * np.cumsum([0, *as_shares(shares, self.classes)])))
         labels = np.repeat(np.arange(len(self.classes)), counts.astype(int))
         return self.sample_classes(rng.permutation(labels), rng)
 
-    def sample_classes(self, labels: Indices, seed: Seed = 0) -> "Grids":
+    def sample_classes(self, labels: Indices, seed: Seed = 0) -> Grids:
         """Draw one row, by weight, of each of the classes in `labels`."""
         rng = np.random.default_rng(seed)
         chosen = np.empty(len(labels), int)

@@ -225,7 +225,7 @@ def _values(table: Table, key: str, source: Any) -> tuple[Floats, u.UnitBase | N
     try:
         given = u.Quantity(source, dtype=float)
         values = np.broadcast_to(given.value, len(table))
-    except (TypeError, ValueError):
+    except TypeError, ValueError:
         raise InputError(
             f"Cannot use {source!r} as {key}. Give a column's name, one value, or one a row."
         ) from None
@@ -247,7 +247,7 @@ def _split_heading(name: str) -> tuple[str, u.UnitBase | None]:
 def _to_cgs(unit: Any) -> float | None:
     try:
         return float(u.Unit(unit).to(_CGS))
-    except (TypeError, ValueError):
+    except TypeError, ValueError:
         return None
 
 
@@ -258,7 +258,7 @@ def _parsecs(table: Table, distance: Any) -> Any:
         parsecs = u.Quantity(values).to_value(u.pc)
         parsecs = np.where(getattr(values, "mask", False), np.nan, np.asarray(parsecs, float))
         parsecs = np.broadcast_to(parsecs, len(table))
-    except (TypeError, ValueError):
+    except TypeError, ValueError:
         parsecs = -1
     if np.any(parsecs <= 0):
         raise InputError(

@@ -14,7 +14,7 @@ from astro_nebula.classification.shares import Shares, as_shares, spell
 from astro_nebula.classification.spectra import USELESS_ERROR
 from astro_nebula.spectroscopy.lines import Floats
 
-PriorChoice = Shares | Literal["auto", "broad", "estimate"] | None
+type PriorChoice = Shares | Literal["auto", "broad", "estimate"] | None
 
 _SAMPLE = 16_384  # A longer table is judged by a sample of this many rows.
 _DEPTH_LINES = ("oiii5007", "nii6584", "sii_sum")
@@ -54,14 +54,14 @@ class Priors:
     lines: tuple[str, ...] = ()
 
     @classmethod
-    def chosen(cls, choice: PriorChoice, classes: tuple[str, ...], broad: Shares) -> "Priors":
+    def chosen(cls, choice: PriorChoice, classes: tuple[str, ...], broad: Shares) -> Priors:
         """Return the priors that a ``priors`` option asks for, or that a fit starts from."""
         word = "auto" if choice is None else choice if isinstance(choice, str) else ""
         shares: Any = broad if word in ("auto", "broad", "estimate") else choice
         return cls(classes, as_shares(shares, classes), word in ("auto", "estimate"))
 
     @classmethod
-    def recorded(cls, meta: dict[str, Any], classes: tuple[str, ...]) -> "Priors | None":
+    def recorded(cls, meta: dict[str, Any], classes: tuple[str, ...]) -> Priors | None:
         """Return the priors that `settings` put in a result's ``meta``, if they are there."""
         if "priors" not in meta:
             return None

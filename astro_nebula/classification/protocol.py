@@ -40,11 +40,11 @@ class Spectra:
     def __len__(self) -> int:
         return len(self.ebv)
 
-    def __getitem__(self, rows: Any) -> "Spectra":
+    def __getitem__(self, rows: Any) -> Spectra:
         flux, error, limit = (take_rows(part, rows) for part in (self.flux, self.error, self.limit))
         return Spectra(flux, error, limit, self.ebv[rows], take_rows(self.evidence, rows))
 
-    def chunks(self, size: int = 32_768) -> Iterator["Spectra"]:
+    def chunks(self, size: int = 32_768) -> Iterator[Spectra]:
         """Yield the rows in order, in pieces that fit the processor's cache."""
         for start in range(0, len(self), size):
             yield self[start : start + size]

@@ -8,7 +8,7 @@ from astro_nebula.classes import CLASSES, class_named
 from astro_nebula.exceptions import InputError
 from astro_nebula.spectroscopy.lines import Floats
 
-Shares = Mapping[str, float] | Sequence[float] | Floats
+type Shares = Mapping[str, float] | Sequence[float] | Floats
 
 
 def as_shares(shares: Shares | None, classes: Sequence[str]) -> Floats:
@@ -19,7 +19,7 @@ def as_shares(shares: Shares | None, classes: Sequence[str]) -> Floats:
         values = [named.pop(name.lower(), np.nan) for name in classes] + list(named.values())
     try:
         array = np.array(values, float)
-    except (TypeError, ValueError):
+    except TypeError, ValueError:
         array = np.array([])
     if array.shape != (len(classes),) or not (array.min() >= 0 and 0 < array.sum() < np.inf):
         raise InputError(

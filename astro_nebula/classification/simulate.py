@@ -12,7 +12,7 @@ from astro_nebula.classification.spectra import USELESS_ERROR, prepare_spectra
 from astro_nebula.spectroscopy.dust import colour_excess, reddening
 from astro_nebula.spectroscopy.lines import DETECTION_SIGMA, Floats, Mask, with_sii_sum
 
-Lines = dict[str, Floats]
+type Lines = dict[str, Floats]
 FLUX_UNIT = u.erg / u.s / u.cm**2
 _USUAL_SHARES = (0.6, 0.25, 0.15)
 

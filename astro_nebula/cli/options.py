@@ -6,7 +6,7 @@ from typing import Any
 
 import click
 
-Decorator = Callable[..., Any]
+type Decorator = Callable[..., Any]
 FILE = click.Path(dir_okay=False, path_type=Path)
 FOLDER = click.Path(file_okay=False, path_type=Path)
 

@@ -12,7 +12,7 @@ from astro_nebula.detection import footprints
 from astro_nebula.detection.pair import Pair
 from astro_nebula.detection.protocol import Candidate
 
-Search = Callable[[Pair], list[Candidate]]
+type Search = Callable[[Pair], list[Candidate]]
 
 _PITCH_FWHMS, _LEAST_PITCH = 16, 64  # pixels
 _PLANTED, _MOST_ROUNDS = 400, 12

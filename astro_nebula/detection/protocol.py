@@ -6,7 +6,7 @@ from typing import Literal, Protocol, runtime_checkable
 import numpy as np
 from numpy.typing import NDArray
 
-Kind = Literal["nebula", "point"]
+type Kind = Literal["nebula", "point"]
 
 
 @dataclass(frozen=True)

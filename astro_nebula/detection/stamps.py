@@ -8,7 +8,7 @@ from numpy.typing import ArrayLike, NDArray
 
 from astro_nebula.robust import median
 
-Stack = NDArray[np.float32]
+type Stack = NDArray[np.float32]
 
 
 def cut(

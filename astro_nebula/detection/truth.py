@@ -22,7 +22,9 @@ from astro_nebula.images import read_regions
 from astro_nebula.images.region_files import REGION_SUFFIXES
 from astro_nebula.tables.columns import as_floats, as_text, find_column, list_names
 
-Columns = tuple[NDArray[np.float64], NDArray[np.float64], NDArray[np.float64], NDArray[np.str_]]
+type Columns = tuple[
+    NDArray[np.float64], NDArray[np.float64], NDArray[np.float64], NDArray[np.str_]
+]
 
 _POINT_WIDTHS = 2.2  # A star's own 10% isophote is about this many seeing widths across.
 

@@ -98,7 +98,7 @@ def fit_pnlf(
 def _magnitude(value: Any, name: str, low: float, high: float) -> float:
     try:
         number = float(u.Quantity(value, u.mag).value)
-    except (TypeError, ValueError):
+    except TypeError, ValueError:
         number = np.nan
     if not low <= number <= high:
         raise InputError(f"{name} is {value}. Give a number of magnitudes from {low} to {high}.")

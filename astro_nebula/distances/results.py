@@ -54,7 +54,7 @@ class PNLFFit:
     completeness: QTable | None
     sample: QTable
     outlier: int | None = None
-    without_outlier: "PNLFFit | None" = None
+    without_outlier: PNLFFit | None = None
 
     @property
     def distance_modulus_err(self) -> u.Quantity:
@@ -116,11 +116,11 @@ class PNLFFit:
         used = self.sample[self.sample["used"]]
         error = np.median(np.sort(used["m5007_err"].value)[: len(used) // 3 + 1])
         numbers = number_brighter(
-            np.append(magnitudes, self.limit.value) - self.cutoff.value, error
+            np.append(magnitudes, [self.limit.value]) - self.cutoff.value, error
         )
         return len(used) * numbers[:-1] / numbers[-1]
 
-    def plot(self, *, ax: "Axes | None" = None) -> "Figure":
+    def plot(self, *, ax: Axes | None = None) -> Figure:
         """Draw the counts with the fit, and the cumulative ones too unless `ax` is given."""
         from astro_nebula.plotting.pnlf import plot_pnlf
 

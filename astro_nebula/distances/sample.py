@@ -65,6 +65,6 @@ def completeness_limit(source: Any, magnitudes: Floats, seed: int) -> tuple[floa
     ):
         return float(trials[complete][-1]), "injection", QTable({"m5007": trials, "share": shares})
     # The function rises all the way, so the counts turn over where the search begins to fail.
-    counts = np.histogram(magnitudes, np.append(trials, np.inf))[0]
+    counts = np.histogram(magnitudes, np.append(trials, [np.inf]))[0]
     density = np.exp(-0.5 * (np.subtract.outer(trials, trials) / _KERNEL) ** 2) @ counts
     return float(max(trials[density.argmax()], np.median(magnitudes))), "turnover", None

@@ -81,7 +81,7 @@ def open_fits(path: Path, **options: Any) -> Iterator[fits.HDUList]:
             warnings.simplefilter("ignore", AstropyWarning)
             with fits.open(file, **options) as hdus:
                 yield hdus
-    except (NebulaError, MemoryError, Warning):
+    except NebulaError, MemoryError, Warning:
         raise
     except FileNotFoundError as error:
         raise InputError(f"There is no file {path}. Check its name and folder.") from error

@@ -182,7 +182,7 @@ def _as_header(meta: Mapping[str, Any]) -> fits.Header:
         for keyword, value in meta.items():
             try:
                 header[str(keyword)] = value
-            except (ValueError, TypeError):
+            except ValueError, TypeError:
                 continue
     return header
 

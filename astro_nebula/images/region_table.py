@@ -44,7 +44,7 @@ class RegionTable:
         self._regions: dict[Any, Any] = {}  # Made when they are first asked for.
 
     @property
-    def regions(self) -> "Regions":
+    def regions(self) -> Regions:
         """One region for each row, in row order, labelled with the row's ``id``."""
         from regions import Regions
 

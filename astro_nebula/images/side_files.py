@@ -30,7 +30,7 @@ _SURE_SIDE = re.compile(
     re.IGNORECASE,
 )
 
-SideFile = tuple[Path, str]  # With its kind of plane.
+type SideFile = tuple[Path, str]  # With its kind of plane.
 
 
 class Sides(NamedTuple):

@@ -15,7 +15,7 @@ _RING_PIXELS = (10, 400)  # The fewest that will do, and as many as are of use.
 _MIN_COVERAGE = 0.8
 _FULL_WEIGHT_SNR = 20
 POINT_FWHMS = 3.5  # The radius in which a point is fitted.
-Box = tuple[slice, slice]
+type Box = tuple[slice, slice]
 
 
 class Sums(NamedTuple):

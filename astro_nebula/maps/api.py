@@ -237,7 +237,7 @@ def _in_pixels(fwhm: float | u.Quantity | str, wcs: WCS | None, most: int) -> fl
         if size.unit.is_equivalent(u.deg) and wcs is not None:
             size = size / pixel_size(wcs)
         pixels = float(size.value if size.unit == u.pix else size.to_value(u.one))
-    except (TypeError, ValueError):
+    except TypeError, ValueError:
         pixels = np.nan
     if not 0.5 <= pixels <= most:
         raise InputError(

@@ -20,7 +20,7 @@ from astro_nebula.spectroscopy.fitting.observed import Pixels
 from astro_nebula.spectroscopy.fitting.results import line_table
 from astro_nebula.spectroscopy.lines import RED, WAVELENGTHS
 
-Aperture = apertures.Outline | apertures.Point
+type Aperture = apertures.Outline | apertures.Point
 
 _MOST_CORRELATION = 4  # A larger factor on the errors would be the gas's structure.
 _LUMPS = 0.18  # How much diffuse gas usually differs from its surroundings, on a point's scale.

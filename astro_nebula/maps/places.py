@@ -48,7 +48,7 @@ def locate_places(field: Field, places: Any, threshold: float) -> Located:
     )
 
     apart, nearest = KDTree(np.c_[known["x"], known["y"]]).query(centres)
-    taken = is_point & (apart < np.append(known["fwhm_pix"] / 2, 0)[nearest])
+    taken = is_point & (apart < np.append(known["fwhm_pix"] / 2, [0])[nearest])
     for place, row in zip(np.flatnonzero(taken), known[nearest[taken]], strict=True):
         if row["region"]:
             image[(found.segmentation == row["region"]) & (image == 0)] = place + 1

@@ -22,7 +22,7 @@ class Peaks(NamedTuple):
     layer: np.ndarray
     snr: np.ndarray
 
-    def take(self, rows: Any) -> "Peaks":
+    def take(self, rows: Any) -> Peaks:
         """Return some of the peaks."""
         return Peaks(*(column[rows] for column in self))
 

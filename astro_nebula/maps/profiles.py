@@ -83,7 +83,7 @@ class Crowd:
 
     def add(self, peaks: Peaks, width: Any) -> None:
         """Add objects, to be fitted."""
-        self.peaks = Peaks(*map(np.append, self.peaks, peaks))
+        self.peaks = Peaks(*map(np.append, self.peaks, peaks, strict=True))
         terms = np.broadcast_arrays(peaks.x, peaks.y, np.log(width))
         self.terms = np.hstack([self.terms, terms])
 

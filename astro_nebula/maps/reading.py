@@ -34,7 +34,7 @@ from astro_nebula.tables.columns import list_names
 MAX_MAP_PIXELS = 2**24
 _MAX_OFFSET = 0.1  # Pixels. More would bend the ratios at the edge of every compact source.
 _MOST_COMPONENTS = 4
-Loaders = dict[str, Callable[[], Frame]]
+type Loaders = dict[str, Callable[[], Frame]]
 
 
 @dataclass(frozen=True)
@@ -60,7 +60,7 @@ class LineMaps:
         planes = flux[None] if cube is None else cube.layers[line].planes
         return Layers(planes, self.error[line] ** 2 + 0 * flux)
 
-    def cleaned(self) -> "LineMaps":
+    def cleaned(self) -> LineMaps:
         """Return the maps without their failed pixels, and with zeros where they were blanked."""
         flux, error, failed = {}, {}, np.zeros(self.shape, bool)
         for line in self.flux:

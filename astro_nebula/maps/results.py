@@ -68,7 +68,7 @@ class ClassMaps(MapSet):
             hdus["LABEL"].header[f"CLASS{value}"] = name
         return hdus
 
-    def plot(self, *, ax: "Axes | None" = None) -> "Figure":
+    def plot(self, *, ax: Axes | None = None) -> Figure:
         """Draw the class of each pixel, and each class's probability unless `ax` is given."""
         from astro_nebula.plotting.maps import plot_class_maps
 
@@ -136,7 +136,7 @@ class ClassifiedRegions(RegionTable):
         listed = np.isin(self._segmentation, self.table["id"])
         return NDData(self._segmentation * listed, wcs=self.image.wcs)
 
-    def plot(self, *, ax: "Axes | None" = None) -> "Figure":
+    def plot(self, *, ax: Axes | None = None) -> Figure:
         """Draw each nebula's outline, in the colour of its class, on the image."""
         from astro_nebula.plotting.maps import plot_regions
 

@@ -13,7 +13,7 @@ from matplotlib.lines import Line2D
 
 from astro_nebula.classes import class_named
 
-Arrays = Mapping[str, np.ndarray]
+type Arrays = Mapping[str, np.ndarray]
 RATIO_NAMES = {
     "oiii": "log [O III]/Hβ",
     "nii": "log [N II]/Hα",

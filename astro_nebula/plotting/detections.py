@@ -13,7 +13,7 @@ from matplotlib.collections import PolyCollection
 from matplotlib.figure import Figure
 from numpy.typing import NDArray
 
-Marks = Sequence[tuple[Any, str, NDArray[np.float64]]]
+type Marks = Sequence[tuple[Any, str, NDArray[np.float64]]]
 
 _COLOURS = {"nebula": "#d1392c", "point": "#1f78b4"}
 _MAX_LABELS = 60

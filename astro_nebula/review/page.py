@@ -110,7 +110,7 @@ def _with_error(catalogue: QTable, name: str) -> list[str]:
         units = as_text(catalogue, f"{name}_unit")
     else:
         units = np.full(len(catalogue), f"{catalogue[name].unit or u.one:unicode}")
-    return list(map(_measurement, values, errors, units))
+    return list(map(_measurement, values, errors, units, strict=True))
 
 
 def _measurement(value: float, error: float, unit: str) -> str:

@@ -6,9 +6,9 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-Floats = NDArray[np.floating]
-Flags = NDArray[np.int32]
-Mask = NDArray[np.bool_]
+type Floats = NDArray[np.floating]
+type Flags = NDArray[np.int32]
+type Mask = NDArray[np.bool_]
 
 #: Air wavelengths in ångströms. ``sii_sum`` and ``oii3727`` are blended doublets.
 WAVELENGTHS = {

@@ -29,7 +29,7 @@ from astro_nebula.tables.values import as_booleans, stated_unit, stored_numbers
 
 _FRACTIONS = {u.percent: 0.01, u.dex: np.log(10), u.mag: 0.4 * np.log(10)}
 _LARGEST_LOG = 90  # A magnitude of 99 is a blank.
-Line = tuple[np.ndarray, np.ndarray, np.ndarray]  # flux, error and limit
+type Line = tuple[np.ndarray, np.ndarray, np.ndarray]  # flux, error and limit
 
 
 @dataclass(frozen=True)

@@ -6,7 +6,7 @@ import sys
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from importlib.machinery import ModuleSpec
-from typing import Any, TypeVar
+from typing import Any
 
 import dask
 from dask.system import CPU_COUNT
@@ -14,8 +14,6 @@ from distributed import Client, KilledWorker, LocalCluster, as_completed
 from distributed.system import MEMORY_LIMIT
 
 from astro_nebula.exceptions import InputError, ServiceError
-
-Item = TypeVar("Item")
 
 _WORKER_MEMORY = 3 * 2**30
 _MAX_DEFAULT_WORKERS = 8  # Each holds its own copy of the network on a GPU.
@@ -53,7 +51,7 @@ def connect(scheduler: Any, workers: int | None, tasks: int) -> Iterator[Client]
         yield stack.enter_context(client)
 
 
-def run_all(
+def run_all[Item](
     client: Client, function: Callable[..., Any], items: Sequence[Item], **shared: Any
 ) -> Iterator[tuple[Item, Any]]:
     """Yield each item with its result, in the order that they finish.
@@ -71,7 +69,7 @@ def run_all(
         yield from _attempt(client, function, [item], shared)
 
 
-def _attempt(
+def _attempt[Item](
     client: Client, function: Callable[..., Any], items: Sequence[Item], shared: dict[str, Any]
 ) -> Iterator[tuple[Item, Any]]:
     # Only `waiting` holds the futures, so that a result leaves the cluster once it is handed on.

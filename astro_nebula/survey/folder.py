@@ -55,7 +55,7 @@ class SurveyFolder:
 
     @classmethod
     @contextmanager
-    def running(cls, path: PathLike) -> Iterator["SurveyFolder"]:
+    def running(cls, path: PathLike) -> Iterator[SurveyFolder]:
         """Yield a folder that no other run may use meanwhile."""
         path = Path(path).expanduser()
         is_new, lock = not path.exists(), path / ".run.lock"
@@ -76,7 +76,7 @@ class SurveyFolder:
 
     @classmethod
     @contextmanager
-    def finished(cls, path: PathLike) -> Iterator["SurveyFolder"]:
+    def finished(cls, path: PathLike) -> Iterator[SurveyFolder]:
         """Yield a folder in which a survey has run to its end, holding `products_lock`."""
         folder = cls(path)
         with ExitStack() as stack:

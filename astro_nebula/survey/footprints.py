@@ -16,8 +16,8 @@ from scipy.spatial import KDTree
 from astro_nebula.catalogues.sphere import chord, neighbours, ra_dec, unit_vectors
 from astro_nebula.exceptions import InputError
 
-Vectors = NDArray[np.float64]
-Indices = NDArray[np.intp]
+type Vectors = NDArray[np.float64]
+type Indices = NDArray[np.intp]
 
 CELLS = 128
 """Where a frame has data is recorded on a grid of this many cells a side."""

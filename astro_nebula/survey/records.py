@@ -18,7 +18,7 @@ if TYPE_CHECKING:
 
 
 def as_records(
-    found: "Detections", corner: NDArray[np.int_], per_count: float
+    found: Detections, corner: NDArray[np.int_], per_count: float
 ) -> tuple[NDArray[np.void], dict[str, str]]:
     """Return the rows of the part of a frame that begins at `corner`, and their columns' units.
 
@@ -37,7 +37,7 @@ def as_records(
     return np.asarray(plain.filled(np.nan).as_array()), units
 
 
-def as_doubts(candidates: list[Candidate], pair: "Pair") -> NDArray[np.void]:
+def as_doubts(candidates: list[Candidate], pair: Pair) -> NDArray[np.void]:
     """Return candidates as ellipses on the sky, which costs far less than measuring them."""
     candidates = [one for one in candidates if one.kind == "nebula" or not pair.one_band]
     doubts = np.zeros(len(candidates), DOUBT)
@@ -55,7 +55,7 @@ def as_doubts(candidates: list[Candidate], pair: "Pair") -> NDArray[np.void]:
     return doubts
 
 
-def _shares(pair: "Pair", squares: NDArray[np.float64]) -> NDArray[np.float64]:
+def _shares(pair: Pair, squares: NDArray[np.float64]) -> NDArray[np.float64]:
     """Return the share that has data of each square, given by its centre and its side."""
     shares = []
     for x, y, side in squares:

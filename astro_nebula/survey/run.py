@@ -21,7 +21,7 @@ from astro_nebula.survey.searching import Job, Outcome, Revisit
 from astro_nebula.survey.settings import Settings
 from astro_nebula.survey.visits import Searched
 
-Patterns = str | Sequence[str]
+type Patterns = str | Sequence[str]
 
 _CRASHED = "It crashed its worker several times. The worker may need more memory."
 

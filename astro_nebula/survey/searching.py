@@ -191,7 +191,9 @@ def _revisit(revisit: Revisit, job: Job) -> PairResult:
     halpha, corner = _part(whole, places, _CONTEXT + reach)
     # `detect` sorts its rows and may drop some, so each target's number travels as its score.
     scores = np.arange(len(targets)) / len(targets)
-    candidates = map(ellipse_candidate, places - corner, axes, targets.itertuples(), scores)
+    candidates = map(
+        ellipse_candidate, places - corner, axes, targets.itertuples(), scores, strict=True
+    )
     arguments: dict[str, Any] = _searcher(job).arguments | {"threshold": 0}
     found = detect(
         halpha,
@@ -216,7 +218,7 @@ def _r_frames(pair: FramePair) -> list[str]:
 def _part(frame: Any, places: NDArray[np.float64], margin: float) -> tuple[Frame, NDArray]:
     """Return the part of a frame around some (x, y), and the (x, y) of its first pixel."""
     low = np.fmax(places.min(0) - margin, 0).astype(int)
-    window = tuple(map(slice, low[::-1], (places.max(0) + margin).astype(int)[::-1]))
+    window = tuple(map(slice, low[::-1], (places.max(0) + margin).astype(int)[::-1], strict=True))
     data, uncertainty = (
         None if image is None else image[window].copy() for image in (frame.data, frame.uncertainty)
     )
@@ -231,7 +233,7 @@ def _lie_in(
     return np.isin(np.arange(len(points)), np.concatenate([inside for _, inside in batches]))
 
 
-def _per_count(pair: "Pair", job: Job) -> float:
+def _per_count(pair: Pair, job: Job) -> float:
     from astro_nebula.detection.api import scale_of
 
     options = (job.options.get(name) for name in ("zero_point", "filter_width"))

@@ -107,7 +107,7 @@ def sky_axes(coord: SkyCoord, wcs: WCS) -> tuple[NDArray[np.float64], NDArray[np
     return pixels[..., 0], pixels[..., 1:] - pixels[..., :1]
 
 
-def cut_stamps(found: "Detections", per_count: float) -> list[Stamp]:
+def cut_stamps(found: Detections, per_count: float) -> list[Stamp]:
     """Return each detection's stamp."""
     table, pair = found.table, found.pair
     if not len(table):

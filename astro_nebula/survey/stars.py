@@ -17,7 +17,7 @@ _BLOCKS, _SMALLEST_BLOCK, _MOST_STARS = 400, 24, 200
 _REPEATS_TO = 0.04  # A bright star's flux, from one seeing to another.
 
 
-def measure_stars(pair: "Pair", per_count: float) -> NDArray[np.float32]:
+def measure_stars(pair: Pair, per_count: float) -> NDArray[np.float32]:
     """Return the RA, the Dec, the Hα flux and its error for some stars, a row each.
 
     Each is the brightest of its block of pixels, so an overlapping frame picks many of the same.

@@ -38,7 +38,7 @@ class Verdict(NamedTuple):
     from_unsigned_export: bool = False
 
 
-Ledger = dict[tuple[str, str], Verdict]
+type Ledger = dict[tuple[str, str], Verdict]
 """The newest verdict, or withdrawal, for each object's id and reviewer."""
 
 

@@ -26,7 +26,7 @@ from astro_nebula.tables.limits import check_size
 from astro_nebula.tables.units import parse_unit
 from astro_nebula.tables.votables import votable_tables
 
-Tables = dict[str, Callable[[], Table]]  # How to read each of a file's, by number and name.
+type Tables = dict[str, Callable[[], Table]]  # How to read each of a file's, by number and name.
 _PACKED = (b"\x1f\x8b", b"BZh", b"\xfd7zXZ")
 _ASTROPY_FORMATS = {
     rb"\A# %ECSV": "ascii.ecsv",
@@ -86,7 +86,7 @@ def read_combined(source: Any, combine: Callable[[Iterator[QTable]], QTable | No
         ) from None
     except InputError as error:
         raise InputError(f"Cannot read {name}: {error}") from None
-    except (MemoryError, Warning):
+    except MemoryError, Warning:
         raise
     except Exception as error:  # Each format's parser has its own.
         raise InputError(

@@ -82,7 +82,9 @@ def _finds_a_plain_nebula(detector: Detector) -> None:
 def _repeats_and_leaves_its_input_alone(detector: Detector) -> None:
     frames = _frames()
     once = _find(detector, frames)
-    require(all(map(np.array_equal, frames, _frames())), "It must not change the frames.")
+    require(
+        all(map(np.array_equal, frames, _frames(), strict=True)), "It must not change the frames."
+    )
     first, second = ([(*c.box, c.score) for c in run] for run in (once, _find(detector, frames)))
     require(
         len(first) == len(second) and np.allclose(first, second, atol=1e-3),

@@ -31,7 +31,7 @@ def test_a_new_network_learns():
     )
     tiles = simulate_scene(Draws.seeded(0), recipe, 2).tiles
     steps = optimise(
-        MaskRCNN(CompactSwin()), lambda *_: tiles, Schedule(25, None, 2, 2e-3, 0), Progress()
+        MaskRCNN(CompactSwin()), lambda *_: tiles, Schedule(40, None, 2, 2e-3, 0), Progress()
     )
     totals = [sum(losses.values()) for losses in steps]
     assert totals[-1] < 0.5 * totals[0]

@@ -20,8 +20,8 @@ from astro_nebula.detection.prepare.levels import Levels
 from astro_nebula.detection.protocol import Candidate
 from astro_nebula.detection.stamps import Stack, cut, medians
 
-Mask = NDArray[np.bool_]
-Window = tuple[slice, slice]
+type Mask = NDArray[np.bool_]
+type Window = tuple[slice, slice]
 
 _BRIGHT = 3  # Times the noise of a pixel of r, above the darkest sky.
 _WIDE = 11  # Cells. Narrower light, such as a star's halo, is no galaxy.

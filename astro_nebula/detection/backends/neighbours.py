@@ -15,8 +15,8 @@ from astro_nebula.detection import footprints
 from astro_nebula.detection.protocol import Candidate
 from astro_nebula.detection.stamps import Stack
 
-Mask = NDArray[np.bool_]
-Look = Callable[[list[Stack], Mask], list[Candidate]]
+type Mask = NDArray[np.bool_]
+type Look = Callable[[list[Stack], Mask], list[Candidate]]
 
 _SURE = 0.95
 _NEAR = 0.5  # Of the doubtful one's size: the widest gap between the two boxes.

@@ -21,8 +21,8 @@ from astro_nebula.detection.protocol import Candidate
 from astro_nebula.detection.windows import spans
 from astro_nebula.exceptions import InputError
 
-Pixels = NDArray[np.float32]
-Mask = NDArray[np.bool_]
+type Pixels = NDArray[np.float32]
+type Mask = NDArray[np.bool_]
 
 _WINDOW, _OVERLAP = 4700, 512  # Pixels.
 _STELLAR_EXCESS = 0.35  # Few stars are brighter than this in Hα, relative to their continuum.

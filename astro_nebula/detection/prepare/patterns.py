@@ -16,8 +16,9 @@ from scipy.special import pdtrc
 
 from astro_nebula.detection.prepare.stars import StarList
 
-Points = NDArray[np.complex128]
-Affine = NDArray[np.float64]  # (2, 3): takes a star's (1, x, y) in one frame to (x, y) in the other
+type Points = NDArray[np.complex128]
+# Of shape (2, 3), it takes a star's (1, x, y) in one frame to (x, y) in the other.
+type Affine = NDArray[np.float64]
 
 _NEIGHBOURS = 5  # A star makes triangles with this many.
 _SHALLOW = 64  # Stars. One frame's brightest are looked for among all of the other's.

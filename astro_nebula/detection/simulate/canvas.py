@@ -7,7 +7,7 @@ from torch import Tensor
 
 from astro_nebula.detection.simulate.draws import Draws
 
-Shape = tuple[int, int]
+type Shape = tuple[int, int]
 SIGMA_PER_FWHM = 1 / math.sqrt(8 * math.log(2))
 
 

@@ -28,7 +28,7 @@ CHECKPOINT_SECONDS = 60
 _SCORE_BATCHES = 64  # A short run takes only one for every 20 steps.
 SCORE_SEED = 2**31 - 1  # far from the stream of any training step
 
-RealTiles = Callable[[Draws, int, Recipe], Tiles]
+type RealTiles = Callable[[Draws, int, Recipe], Tiles]
 
 
 def train_detector(

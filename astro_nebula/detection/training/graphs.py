@@ -1,17 +1,14 @@
 """Record a training step as a CUDA graph, since launching its kernels takes most of its time."""
 
 from collections.abc import Callable
-from typing import Generic, TypeVar
 
 import torch
 from torch import Tensor
 
-Result = TypeVar("Result")
-
 REHEARSALS = 3  # cuDNN chooses its kernels, and the optimiser makes its state, before the recording
 
 
-class Replayed(Generic[Result]):
+class Replayed[Result]:
     """A function of tensors of fixed shapes. Each result is overwritten by the next."""
 
     def __init__(self, step: Callable[..., Result], generator: torch.Generator) -> None:

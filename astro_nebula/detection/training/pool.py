@@ -8,7 +8,7 @@ from torch import Tensor
 from astro_nebula.detection.network.tiles import Tiles
 from astro_nebula.detection.simulate.draws import Draws
 
-TileSource = Callable[[Draws, int], Tiles]
+type TileSource = Callable[[Draws, int], Tiles]
 
 ECHOES = 4  # how often a tile is served, on average
 BATCHES = 24  # that the pool holds, so that a tile returns only after many steps

@@ -107,7 +107,7 @@ def as_redshifts(redshift: Any, count: int) -> np.ndarray | None:
         is_speed = given.unit.is_equivalent(u.km / u.s)
         values = given.to_value(u.km / u.s) / LIGHT if is_speed else given.to_value(u.one)
         values = np.broadcast_to(np.asarray(values, float), count)
-    except (TypeError, ValueError):
+    except TypeError, ValueError:
         values = np.array([np.nan])
     if not ((values > -0.01) & (values < 4)).all():
         raise InputError(
@@ -158,7 +158,7 @@ def plot_lines(
     redshift: Any = None,
     medium: str | None = None,
     resolution: Any = None,
-) -> "Figure":
+) -> Figure:
     """Draw a spectrum around each group of lines, with the fit that `measure_lines` makes.
 
     Parameters
@@ -177,7 +177,7 @@ def plot_lines(
     with open_spectra(spectra, medium, resolution) as groups:
         try:
             one = _pick(groups, index)
-        except (IndexError, TypeError, ValueError):
+        except IndexError, TypeError, ValueError:
             raise InputError(
                 f"There is no spectrum {index}. A cube's is given as (x, y)."
             ) from None

@@ -19,7 +19,7 @@ from astro_nebula.spectroscopy.fitting.saturation import find_saturated, mend
 from astro_nebula.spectroscopy.fitting.windows import GROUPS, LIGHT, REST, Window, line_sigma
 from astro_nebula.spectroscopy.lines import DETECTION_SIGMA, RED, Floats, ion_of
 
-Columns = dict[str, np.ndarray]
+type Columns = dict[str, np.ndarray]
 
 _CHUNK = 512
 _FREE_SNR = 5  # Fainter lines cannot say where they are, and would be fitted to the noise.

@@ -41,7 +41,7 @@ def resolution_of(header: fits.Header, given: Any) -> Resolution | None:
             return Resolution(lambda wavelength: fwhm + 0 * wavelength)
         if (power := float(value.to_value(u.one))) >= 100:
             return Resolution(lambda wavelength: wavelength / power)
-    except (TypeError, ValueError):
+    except TypeError, ValueError:
         pass
     raise InputError(
         f"resolution is {given}. Give a resolving power of 100 or more, or a FWHM such as '2.5 AA'."

@@ -90,7 +90,7 @@ class MeasuredMaps(MapSet):
             places = {"coord": self.wcs.pixel_to_world(x, y).icrs, **places}
         return QTable(places | dict(self._table.columns), meta=self.meta)
 
-    def plot(self, *, ax: "Axes | None" = None) -> "Figure":
+    def plot(self, *, ax: Axes | None = None) -> Figure:
         """Draw the strong lines, the velocity and the width, or only the first on `ax`."""
         from astro_nebula.plotting.maps import plot_images
 
