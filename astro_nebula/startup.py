@@ -10,6 +10,8 @@ def tune_process() -> None:
     # torch's threads spin while they wait for each other. A long spin makes a search tens of times
     # slower when another program takes a core, and none at all triples a small network's training.
     os.environ.setdefault("GOMP_SPINCOUNT", "3000")
+    # In small pages, handing out the memory for a CCD's feature maps takes a sixth of its search.
+    os.environ.setdefault("THP_MEM_ALLOC_ENABLE", "1")
     # Searching torch's million objects for garbage, while importing and at exit, takes over a third
     # of a short command's time. Young garbage is collected as usual.
     young, middle, _ = gc.get_threshold()
