@@ -33,8 +33,8 @@ class Pool:
             self._store(self._source(draw, self._chunk))
         self._rows = self._urgency.multinomial(self._batch, generator=draw.generator)
         tiles = self._tiles.take(self._rows)
-        for bit, flip in enumerate((Tiles.mirrored, Tiles.transposed, Tiles.mirrored)):
-            tiles = flip(tiles) if turn >> bit & 1 else tiles
+        for flip in range(turn % 8):
+            tiles = tiles.mirrored() if flip % 2 else tiles.transposed()
         return tiles._replace(pair=tiles.pair.float())
 
     def report(self, worst: Tensor) -> None:
