@@ -1,7 +1,7 @@
 """The optimisation loop."""
 
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from dataclasses import dataclass
 
 import torch
@@ -10,7 +10,6 @@ from torch import Tensor
 from astro_nebula.detection.network.model import MaskRCNN
 from astro_nebula.detection.network.tiles import Tiles
 from astro_nebula.detection.simulate.draws import Draws
-from astro_nebula.detection.training.graphs import Replayed
 from astro_nebula.detection.training.losses import training_losses
 from astro_nebula.detection.training.optimiser import Optimiser
 from astro_nebula.detection.training.pool import Pool, TileSource
@@ -55,46 +54,32 @@ def optimise(
     model: MaskRCNN, source: TileSource, schedule: Schedule, progress: Progress
 ) -> Iterator[dict[str, Tensor]]:
     """Train in place, advancing `progress`, and yield each step's losses."""
-    device = model.device
+    device, dtype = model.device, fastest_dtype(model.device)
 
     def prepared_source(draw: Draws, count: int) -> Tiles:
         tiles = source(draw, count)
         return tiles._replace(pair=prepared(model, tiles))
 
-    # A resumed run has streams of its own, and so goes on to new tiles.
-    seed = 2 * (schedule.seed * 1_000_003 + progress.step)
-    draw, learn = Draws.seeded(seed, device), _learner(model, Draws.seeded(seed + 1, device))
-    pool = Pool(prepared_source, schedule.batch, device)
+    # A resumed run has a stream of its own, and so goes on to new tiles.
+    draw = Draws.seeded(schedule.seed * 1_000_003 + progress.step, device)
+    pool, optimiser = Pool(prepared_source, schedule.batch, device), Optimiser(model, dtype)
     for module in model.train().modules():
         if schedule.freeze_statistics and isinstance(module, torch.nn.BatchNorm2d):
             module.eval()
     warm_up = min(WARM_UP, schedule.steps // 10) + 1
     first_step, began = progress.step, time.monotonic() - progress.seconds
     while progress.done < 1:
-        share = min((progress.step - first_step + 1) / warm_up, 1, (1 - progress.done) / 0.7)
-        rate = torch.full((), schedule.learning_rate * share, device=device)
-        losses, worst = learn(rate, *pool.serve(draw, progress.step))
+        rate = min((progress.step - first_step + 1) / warm_up, 1, (1 - progress.done) / 0.7)
+        tiles = pool.serve(draw, progress.step)
+        with torch.autocast(device.type, torch.bfloat16, dtype == torch.bfloat16):
+            losses, worst = training_losses(model, tiles.pair, tiles, draw)
+        model.zero_grad()
+        torch.stack(list(losses.values())).sum().backward()
+        torch.nn.utils.clip_grad_norm_(model.parameters(), 5.0)
+        optimiser.step(schedule.learning_rate * rate)
         pool.report(worst)
 
         progress.step, progress.seconds = progress.step + 1, time.monotonic() - began
         by_clock = progress.seconds / (60 * schedule.minutes) if schedule.minutes else 0
         progress.done = max(progress.step / schedule.steps, by_clock)
-        yield losses
-
-
-def _learner(model: MaskRCNN, draw: Draws) -> Callable[..., tuple[dict[str, Tensor], Tensor]]:
-    """Return a function that takes one step, given its rate and the parts of prepared tiles."""
-    device, dtype = model.device, fastest_dtype(model.device)
-    optimiser = Optimiser(model, dtype)
-
-    def learn(rate: Tensor, *parts: Tensor) -> tuple[dict[str, Tensor], Tensor]:
-        tiles = Tiles(*parts)
-        model.zero_grad()
-        with torch.autocast(device.type, torch.bfloat16, dtype == torch.bfloat16, False):
-            losses, worst = training_losses(model, tiles.pair, tiles, draw)
-        torch.stack(list(losses.values())).sum().backward()
-        torch.nn.utils.clip_grad_norm_(model.parameters(), 5.0)
-        optimiser.step(rate)
-        return {name: loss.detach() for name, loss in losses.items()}, worst
-
-    return Replayed(learn, draw.generator) if device.type == "cuda" else learn
+        yield {name: loss.detach() for name, loss in losses.items()}

@@ -25,18 +25,17 @@ class Optimiser:
                 self.hidden.append((value, torch.zeros_like(value)))
             else:
                 other.append(value)
-        self.adam = torch.optim.Adam(other, betas=(0.9, 0.95), capturable=other[0].is_cuda)
+        self.adam = torch.optim.Adam(other, betas=(0.9, 0.95))
 
     @torch.no_grad()
-    def step(self, rate: Tensor) -> None:
+    def step(self, rate: float) -> None:
         """Move every parameter that has a gradient."""
         self.adam.param_groups[0]["lr"] = rate
         self.adam.step()
-        kept = 1 - rate * WEIGHT_DECAY
         for value, momentum in self.hidden:
             if value.grad is None:
                 continue
             ahead = value.grad.lerp(momentum.lerp_(value.grad, 1 - MOMENTUM), MOMENTUM).flatten(1)
             update = zeropower_via_newtonschulz(ahead, 5, QUINTIC, dtype=self.dtype)
             size = 0.2 * max(ahead.shape) ** 0.5  # that of Adam's steps
-            value.mul_(kept).addcmul_(update.reshape(value.shape), rate, value=-size)
+            value.mul_(1 - rate * WEIGHT_DECAY).sub_(update.reshape(value.shape), alpha=rate * size)
