@@ -21,6 +21,7 @@ _WIDEST_CORE = 5.0  # Seeing widths. A saturated patch that is wider may be a ne
 _WINGS = 2.2  # How many times wider than its core a saturated star may look.
 _SHADOW_ZONES = (0, 0.3), (0.55, 0.85), (1.8, 2.5)  # Radii of its hole, its ring and the sky.
 _HOLE_SHARES = 1, 0.94  # Of a box. A detector draws it wide, to take in a faint rim.
+_CLIPPED_SIGMA, _TOP = 50, 0.97  # A flat field leaves a saturated top a little uneven.
 _ROUND = 0.7  # The least ratio of a saturated star's axes.
 # A star's light falls as a power of the radius, from the rim of its saturated core. A nebula either
 # goes on beyond that rim, or ends at it within the seeing.
@@ -51,12 +52,26 @@ def screened(pair: Pair, candidate: Candidate) -> Candidate | None:
         light = np.where(masked, 0, light - np.median(light[rim if rim.any() else ~masked]))
         if pair.levels.n_stars >= 3 and _is_sharp(light, fwhm, side):
             return None
+        if not pair.one_band and side < _WIDEST_CORE * fwhm:
+            # A star that saturates in r alone is far brighter in Hα, and so seems to emit.
+            r = pair.levels.normalise(pixels, cut(pair.r, *window, 0)[0], *window[:2])[1]
+            bands = zip((light, r - np.median(r)), pair.levels.fwhm, strict=True)
+            if [flat_topped(*band)[half, half] for band in bands] == [False, True]:
+                return None
         # A flat top shows what no header mentions.
         well = pixels.max() if (pixels == pixels.max()).sum() > 4 else pair.saturation[0]
         full = ~masked & (pixels - pair.levels.sky[0] >= 0.98 * (well - pair.levels.sky[0]))
         if candidate.kind == "nebula" and _is_saturated_star(light, full, fwhm, side):
             candidate = replace(candidate, kind="point")
     return None if pair.one_band and candidate.kind == "point" else candidate
+
+
+def flat_topped(band: Stack, fwhm: float) -> NDArray[np.bool_]:
+    """Return the pixels around bright peaks that have more pixels at their top than a star has."""
+    size = 2 * round(1.5 * fwhm) + 1
+    top = (band > _CLIPPED_SIGMA) & (band > _TOP * ndimage.maximum_filter(band, size))
+    count = ndimage.uniform_filter(top.astype(np.float32), size) * size**2
+    return ndimage.maximum_filter(count > 4.5 + 0.1 * fwhm**2, size)
 
 
 def _is_dust_shadow(pair: Pair, x: float, y: float, side: float) -> bool:

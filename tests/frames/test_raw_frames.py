@@ -134,3 +134,15 @@ def test_an_uneven_sky_loses_nothing(sky):
 def test_an_r_frame_smaller_than_a_pixel_is_refused(frames, make_wcs):
     with pytest.raises(InputError, match="no sky in common"):
         load_pair(frames[0], (np.ones((20, 20)), make_wcs((20, 20), scale=0.01)))
+
+
+@pytest.mark.parametrize("seed", range(6))
+def test_bad_columns_are_not_matched_as_stars(seed):
+    rng = np.random.default_rng(seed)
+    stars = np.zeros((1000, 1000))
+    stars[tuple(rng.integers(30, 970, (2, 6)))] = 5000
+    frames = ndimage.gaussian_filter(stars, 2.5) + rng.normal(size=(2, 1000, 1000))
+    for frame in frames:
+        for column in rng.integers(20, 980, 3):
+            frame[:, column : column + 3] += 60
+    assert load_pair(*frames).offset < 1.5  # A quarter of the width of these six stars.

@@ -162,6 +162,16 @@ def test_a_nebula_beside_a_brighter_one_is_found_in_raw_frames(real_data, run):
     np.testing.assert_allclose(places, [(218, 520), (615, 485), (730, 650)], atol=15)
 
 
+def test_stars_that_saturate_in_r_alone_are_no_emitters():
+    rng = np.random.default_rng(2)
+    stars = np.zeros((768, 768))
+    stars[tuple(rng.integers(768, size=(2, 900)))] = 300 * rng.random(900) ** -1.2
+    stars[60::130, 60::130] = 10 ** rng.uniform(4, 4.7, (6, 6))
+    halpha, r = gaussian_filter(stars, 1.1) + rng.normal(size=(2, 768, 768))
+    r = r.clip(max=200) * rng.normal(1, 0.005, r.shape)
+    assert len(detect(halpha, r)) == 0
+
+
 def test_stars_with_a_line_are_found_where_the_other_stars_are_all_alike():
     rng = np.random.default_rng(1)
     stars, emitters = np.zeros((2, 512, 512))

@@ -8,6 +8,7 @@ from astropy.stats import gaussian_sigma_to_fwhm
 from numpy.typing import NDArray
 from scipy import ndimage
 
+from astro_nebula.detection.mimics import flat_topped
 from astro_nebula.detection.prepare.levels import Levels
 from astro_nebula.detection.prepare.peaks import despiked
 from astro_nebula.detection.stamps import Stack, medians
@@ -33,9 +34,8 @@ def excess_at(
 
 def line_excess(bands: Stack, fwhms: tuple[float, float]) -> tuple[Stack, Stack, Stack]:
     """Return the smoothed line and stars, and the line beyond any star's, over the local noise."""
-    filtered = []
-    for band, fwhm in zip(bands, fwhms, strict=True):
-        band = np.nan_to_num(band - _smooth(band))
+    filtered, raised = [], [np.nan_to_num(band - _smooth(band)) for band in bands]
+    for band, fwhm in zip(raised, fwhms, strict=True):
         if min(fwhms) > 2.2:
             band = despiked(torch.from_numpy(band)).numpy()
         sigma = np.sqrt(1.6 * max(fwhms) ** 2 - fwhm**2) / gaussian_sigma_to_fwhm  # To one seeing.
@@ -55,6 +55,7 @@ def line_excess(bands: Stack, fwhms: tuple[float, float]) -> tuple[Stack, Stack,
         for reach, share in _STAR_RESIDUES
     )
     sigmas = (line - (REDDEST - 1) * stars) / np.hypot(noise, doubt + 1e-6)
+    sigmas[flat_topped(raised[1], fwhms[1])] = 0  # A star that saturates in r only seems to emit.
     return line, stars, np.nan_to_num(sigmas)
 
 

@@ -13,6 +13,7 @@ from astro_nebula.images import Frame
 
 # Below this, the blur of resampling does more harm than the offset.
 _SMALLEST_OFFSET = 0.5
+_ENOUGH_STARS = 15  # Fewer are placed too roughly by a coarse list, so a finer one is tried too.
 
 
 def align(halpha: Frame, r: Frame, *, refine: bool = True) -> tuple[NDArray[np.float32], float]:
@@ -49,9 +50,15 @@ def _by_stars(halpha: Frame, name: str, r: NDArray[np.float32]) -> Registration:
     if nearby.is_sure:
         return nearby
     lists = list_stars(halpha.data, r if same_shape else None), list_stars(r)
+    best, cell = Registration(), np.inf
     for ours, theirs in zip(*lists, strict=False):
-        if (match := match_patterns(ours, theirs)) is not None:
-            return Registration(match[0] - np.eye(2, 3, 1), match[1])
+        match = match_patterns(ours, theirs) if ours.fwhm < cell else None
+        if match is not None and len(match[1]) >= len(best.stars):
+            best, cell = Registration(match[0] - np.eye(2, 3, 1), match[1]), ours.fwhm
+        if len(best.stars) >= _ENOUGH_STARS:
+            break
+    if best.correction is not None:
+        return best
     if same_shape and disagree(ours, theirs, nearby.correction):
         raise InputError(
             f"The stars of {halpha.name} and {name} do not line up under any shift, rotation, "

@@ -13,6 +13,7 @@ from astro_nebula.detection.prepare.peaks import despiked
 from astro_nebula.detection.stamps import block_mean, cut, medians, spreads
 
 _MAX_CELLS_A_SIDE = 24
+_CLEAR = 3  # Cells. So far from its peak, a star has fallen away along both axes.
 _MOST_LISTED = 2048
 _LISTED_SIGMA = 6  # The least height of a listed star, after smoothing.
 
@@ -66,6 +67,11 @@ def _peaks(cells: NDArray[np.float32], missing: NDArray[np.bool_]) -> NDArray[np
     down, across = np.indices((3, 3)).reshape(2, -1) - 1
     around = height[y[:, None] + down, x[:, None] + across]
     is_peak = (around.argmax(1) == 4) & np.isfinite(around).all(1)
+    # Along a bad column the noise makes a row of peaks, which would match any other row.
+    padded = np.pad(height, _CLEAR, "edge")
+    for dy, dx in (_CLEAR, 0), (0, _CLEAR):
+        sides = (padded[y + _CLEAR + s * dy, x + _CLEAR + s * dx] for s in (-1, 1))
+        is_peak &= ~(np.minimum(*sides) > 0.5 * around[:, 4])
     order = np.flatnonzero(is_peak)[np.argsort(-around[is_peak, 4])][:_MOST_LISTED]
     left, middle, right, up, low = around[order][:, [3, 4, 5, 1, 7]].T
     x = x[order] + (right - left) / (2 * (2 * middle - left - right))  # A parabola's top.
