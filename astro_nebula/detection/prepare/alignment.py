@@ -50,9 +50,10 @@ def _by_stars(halpha: Frame, name: str, r: NDArray[np.float32]) -> Registration:
     if nearby.is_sure:
         return nearby
     lists = list_stars(halpha.data, r if same_shape else None), list_stars(r)
+    guess = None if nearby.correction is None else np.eye(2, 3, 1) + nearby.correction
     best, cell = Registration(), np.inf
     for ours, theirs in zip(*lists, strict=False):
-        match = match_patterns(ours, theirs) if ours.fwhm < cell else None
+        match = match_patterns(ours, theirs, guess) if ours.fwhm < cell else None
         if match is not None and len(match[1]) >= len(best.stars):
             best, cell = Registration(match[0] - np.eye(2, 3, 1), match[1]), ours.fwhm
         if len(best.stars) >= _ENOUGH_STARS:

@@ -7,7 +7,7 @@ the stars. astroalign does much the same, but knows no mirror, compares only the
 """
 
 from collections.abc import Iterator
-from itertools import combinations
+from itertools import chain, combinations
 
 import numpy as np
 from numpy.typing import NDArray
@@ -30,14 +30,21 @@ _NEAR = 12  # Stars cluster, so chance is counted from the misses within so many
 _FALSE_MATCH = 0.01  # The most that chance may be expected to match, in one round.
 
 
-def match_patterns(ours: StarList, theirs: StarList) -> tuple[Affine, Points] | None:
-    """Return the map from our pixels to theirs and our stars that fit it, if it beats chance."""
+def match_patterns(
+    ours: StarList, theirs: StarList, guess: Affine | None = None
+) -> tuple[Affine, Points] | None:
+    """Return the map from our pixels to theirs and our stars that fit it, if it beats chance.
+
+    A `guess` is tried beside the maps that the triangles propose, which may fit only one corner.
+    """
     if min(len(ours.places), len(theirs.places)) < 4:
         return None
     best, least = None, _FALSE_MATCH
+    guesses = [] if guess is None else [(guess, 1)]
     for depths in ((_SHALLOW, _SHALLOW), (_SHALLOW, None), (None, _SHALLOW)):
-        for affine, proposals in _proposals(ours, theirs, depths):
-            for slack in (3, 1.5, 1):  # A small triangle places far stars only roughly.
+        for affine, proposals in chain(guesses, _proposals(ours, theirs, depths)):
+            # A small triangle places far stars only roughly.
+            for slack in () if affine is guess else (3, 1.5, 1):
                 affine = _refitted(affine, *_pairs(ours, theirs, affine, slack)[:2])
             mine, _, expected = _pairs(ours, theirs, affine)
             # Any triangle matches its own three stars.
